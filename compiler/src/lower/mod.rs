@@ -1,0 +1,1 @@
+//! Lowers a checked plan to the vector loop IR.

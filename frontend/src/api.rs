@@ -1,0 +1,51 @@
+//! What goes into the front end and what comes out.
+
+use nestwise_ir::{Nest, Permissions};
+use serde::{Deserialize, Serialize};
+
+/// What the compiler's flags and predefined macros say about the meaning of the source.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Options {
+    pub permissions: Permissions,
+    /// `-fopenmp`: all OpenMP pragmas are live.
+    pub openmp: bool,
+    /// `-fopenmp-simd`: the `simd` ones are.
+    pub openmp_simd: bool,
+    /// `-fwrapv`: signed overflow is defined, so its absence must be guarded.
+    pub signed_wraps: bool,
+    pub char_is_unsigned: bool,
+    /// `-fno-builtin`, `-ffreestanding`: `sqrt` may be the program's own function.
+    pub no_builtins: bool,
+}
+
+/// A loop nest in the source, modelled or not. A declined loop is followed by the sites inside it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Site {
+    pub file: String,
+    pub line: u32,
+    pub function: String,
+    pub depth: usize,
+    pub nest: Result<Nest, Declined>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Declined {
+    /// Names the expression that blocked the nest.
+    pub reason: String,
+    /// What would unblock it, if anything.
+    pub remedy: Option<String>,
+    pub line: u32,
+    pub abnormal_exit: bool,
+}
+
+/// How a rewritten site reaches its optimized code. Each field is a C expression.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hookup {
+    /// A `long`, tested inline: with fewer estimated statement instances the original runs at once.
+    pub least_work: String,
+    /// Sees `unsigned long long nestwise_frame[]`. Non-zero when the nest has run; else the original runs.
+    pub enter: String,
+    /// Evaluated after the original has run because `enter` gave 0. Both see `unsigned long long
+    /// nestwise_state[2]`, in which to keep a start time.
+    pub leave: Option<String>,
+}

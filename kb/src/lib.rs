@@ -1,0 +1,1 @@
+//! Instances, similarity, selection, storage and exchange.

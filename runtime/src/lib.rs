@@ -1,0 +1,1 @@
+//! Dispatch, tiers, threads, code cache and outcomes.

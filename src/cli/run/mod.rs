@@ -1,0 +1,1 @@
+//! `nestwise run` and `nestwise cache`.

@@ -1,0 +1,1 @@
+//! `kb train`, `kb evaluate`, `tune` and `calibrate`.

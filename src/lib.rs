@@ -1,0 +1,4 @@
+//! A loop optimizer for numerical C.
+
+#[doc(hidden)]
+pub mod cli;
