@@ -1,0 +1,145 @@
+//! The host compiler: finding it, reading its command line, and preprocessing with it.
+
+mod command_line;
+mod dialect;
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitCode, ExitStatus, Output, Stdio};
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+pub use command_line::{Argument, CommandLine, Role, Stage};
+pub use dialect::{Dialect, Family};
+
+/// The user's own C compiler.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Compiler {
+    path: PathBuf,
+    leading_arguments: Vec<OsString>,
+}
+
+/// One source file after `cc -E`, with what the flags say about its meaning.
+#[derive(Clone, Debug)]
+pub struct Preprocessed {
+    pub text: Vec<u8>,
+    pub dialect: Dialect,
+}
+
+/// The host compiler refused its input. The command line shows its own message and ends with its status.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", String::from_utf8_lossy(.diagnostics).trim_end())]
+pub struct Rejected {
+    pub status: ExitStatus,
+    pub diagnostics: Vec<u8>,
+}
+
+impl Compiler {
+    /// The one that `NESTWISE_CC` names, which may be several words, else `cc`.
+    pub fn from_environment() -> Result<Compiler> {
+        let name = std::env::var_os("NESTWISE_CC").filter(|name| !name.is_empty()).unwrap_or("cc".into());
+        let words = name.to_str().and_then(|text| shell_words::split(text).ok()).unwrap_or_default();
+        match words.split_first() {
+            Some((program, rest)) if !Path::new(&name).is_file() => Ok(Compiler {
+                leading_arguments: rest.iter().map(OsString::from).collect(),
+                ..Compiler::named(program)?
+            }),
+            _ => Compiler::named(name),
+        }
+    }
+
+    /// Looks `name` up on `PATH`, passing over links to nestwise itself.
+    pub fn named(name: impl AsRef<OsStr>) -> Result<Compiler> {
+        let name = name.as_ref();
+        let mut found = which::which_all(name).into_iter().flatten();
+        let path = found.find(|path| !is_nestwise(path)).ok_or_else(|| {
+            anyhow!(
+                "cannot find the C compiler `{}`: install gcc or clang, or name one in NESTWISE_CC",
+                name.display()
+            )
+        })?;
+        Ok(Compiler { path, leading_arguments: Vec::new() })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The compiler, ready for its arguments.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.path);
+        command.args(&self.leading_arguments);
+        command
+    }
+
+    /// Fails with [`Rejected`] on an error in the source or the flags. Warnings are left to the compile.
+    pub fn preprocess(&self, line: &CommandLine, source: &Path) -> Result<Preprocessed> {
+        ensure!(source.exists(), "cannot find {}", source.display());
+        let probe = self.start_probe(line)?;
+        let text = self.expand(line, source);
+        let macros = finish(probe);
+        Ok(Preprocessed { text: text?, dialect: Dialect::new(line, &macros?.stdout) })
+    }
+
+    /// The text of [`Compiler::preprocess`] alone.
+    pub fn expand(&self, line: &CommandLine, source: &Path) -> Result<Vec<u8>> {
+        let mut command = self.command();
+        command.args(line.words(&[Role::Preprocessor, Role::Flag])).args(["-w", "-E", "-x", "c"]).arg(source);
+        Ok(output_of(command.env_remove("DEPENDENCIES_OUTPUT").env_remove("SUNPRO_DEPENDENCIES"))?.stdout)
+    }
+
+    /// The dialect of [`Compiler::preprocess`] alone.
+    pub fn dialect(&self, line: &CommandLine) -> Result<Dialect> {
+        Ok(Dialect::new(line, &finish(self.start_probe(line)?)?.stdout))
+    }
+
+    /// Asks for the predefined macros, without the user's `-D`, which could imitate them.
+    fn start_probe(&self, line: &CommandLine) -> Result<Child> {
+        let mut command = self.command();
+        command.args(line.words(&[Role::Flag])).args(["-w", "-E", "-dM", "-x", "c", "/dev/null"]);
+        start(command.env_remove("DEPENDENCIES_OUTPUT").env_remove("SUNPRO_DEPENDENCIES"))
+    }
+}
+
+impl Rejected {
+    /// Shows the compiler's message, byte for byte.
+    pub fn report(&self) -> ExitCode {
+        let _ = io::stderr().write_all(&self.diagnostics);
+        exit_code(self.status)
+    }
+}
+
+/// Runs a compiler with its output captured. Fails with [`Rejected`] if the compiler does.
+pub fn output_of(command: &mut Command) -> Result<Output> {
+    finish(start(command)?)
+}
+
+/// The first half of [`output_of`], for running compilers side by side.
+pub fn start(command: &mut Command) -> Result<Child> {
+    tracing::debug!(?command);
+    let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    child.with_context(|| format!("cannot start {}", command.get_program().display()))
+}
+
+/// The second half of [`output_of`].
+pub fn finish(child: Child) -> Result<Output> {
+    let output = child.wait_with_output()?;
+    ensure!(output.status.success(), Rejected { status: output.status, diagnostics: output.stderr });
+    Ok(output)
+}
+
+/// The status that a shell would give.
+pub fn exit_code(status: ExitStatus) -> ExitCode {
+    ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+}
+
+/// Whether a variable such as `NESTWISE_STRICT` is set to anything but nothing or 0.
+pub fn switched_on(variable: &str) -> bool {
+    std::env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0")
+}
+
+fn is_nestwise(path: &Path) -> bool {
+    path.canonicalize().is_ok_and(|real| real.ends_with("nestwise") || real.ends_with("nestwise-cc"))
+}
