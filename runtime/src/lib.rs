@@ -1,1 +1,5 @@
 //! Dispatch, tiers, threads, code cache and outcomes.
+//!
+//! Internal to nestwise: this API changes between releases.
+
+pub mod pool;

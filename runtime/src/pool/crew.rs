@@ -1,0 +1,262 @@
+//! The worker threads, and their fork and join.
+//!
+//! The caller writes a job and opens the *gate*, one word holding a round number, an open bit and a
+//! count of the workers inside. Workers enter only while it is open, and everyone claims indices from
+//! one counter. When none is left the caller closes the gate and waits for those inside. So a worker
+//! that is asleep or descheduled delays nobody, and a job is never written while it is being read.
+
+use std::cell::{Cell, RefCell, UnsafeCell};
+use std::sync::Once;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicPtr, AtomicU64};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use nestwise_compiler::host::{Code, Host};
+
+use super::thread_state::{self, Cores, FloatState, KeptErrno};
+
+const INSIDE: u64 = (1 << 16) - 1;
+const OPEN: u64 = 1 << 16;
+const ROUND: u64 = 1 << 17;
+
+/// Long enough to bridge the serial code between sweeps, since a wake-up costs about 50 µs.
+const SPIN_BEFORE_PARKING: Duration = Duration::from_micros(500);
+const SPINS_BEFORE_YIELDING: u32 = 1000;
+/// After two of the program's threads met here, the cores count as taken for this long.
+const CROWDED_FOR: Duration = Duration::from_millis(200);
+const STACK_BYTES: usize = 8 << 20;
+const ERRNO_BITS: u32 = 16;
+
+static CREW: AtomicPtr<Crew> = AtomicPtr::new(std::ptr::null_mut());
+static RETIRING: AtomicBool = AtomicBool::new(false);
+
+/// Keeps a word that all threads write on a cache line of its own.
+#[derive(Default)]
+#[repr(align(128))]
+struct Line<T>(T);
+
+struct Crew {
+    gate: Line<AtomicU64>,
+    next_index: Line<AtomicI64>,
+    job: Line<UnsafeCell<Option<Job>>>,
+    /// The greatest index whose task set `errno`, above the value that it set.
+    last_errno: AtomicU64,
+    float_exceptions: AtomicI32,
+    leased: Line<AtomicBool>,
+    born: Instant,
+    crowded_until_micros: AtomicU64,
+    workers: RefCell<Vec<JoinHandle<()>>>,
+    cores: Cores,
+    avoided_core: Cell<Option<usize>>,
+}
+
+// SAFETY: the cells belong to the holder of the lease, and the gate orders all access to `job`.
+unsafe impl Sync for Crew {}
+
+#[derive(Clone, Copy)]
+struct Job {
+    host: *const Host,
+    task: Code,
+    env: *const u64,
+    count: i64,
+    threads: usize,
+    float_state: FloatState,
+}
+
+/// The sole use of the crew for one entry.
+pub(super) struct Lease {
+    crew: &'static Crew,
+    threads: usize,
+}
+
+impl Lease {
+    /// `None` when the program's own threads are using the cores.
+    pub(super) fn take(threads: usize) -> Option<Lease> {
+        let _errno = KeptErrno::new();
+        let crew = Crew::current();
+        let micros_after = |delay: Duration| (crew.born.elapsed() + delay).as_micros() as u64;
+        if RETIRING.load(Relaxed) {
+            return None;
+        }
+        if crew.leased.0.swap(true, Acquire) {
+            crew.crowded_until_micros.store(micros_after(CROWDED_FOR), Relaxed);
+            return None;
+        }
+        // A crowded entry still holds the lease, which is how the next meeting is noticed.
+        let crowded = micros_after(Duration::ZERO) < crew.crowded_until_micros.load(Relaxed);
+        let threads = if crowded { 1 } else { crew.hire(threads.min(super::MOST_THREADS) - 1) + 1 };
+        Some(Lease { crew, threads })
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// # Safety
+    /// `task` may be called with these arguments, from any thread, for each index below `count`.
+    pub(super) unsafe fn parallel_for(&self, host: *const Host, task: Code, env: *const u64, count: i64) {
+        let (crew, errno) = (self.crew, KeptErrno::new());
+        let job = Job { host, task, env, count, threads: self.threads, float_state: FloatState::current() };
+        // SAFETY: the gate is closed and nobody is inside.
+        unsafe { *crew.job.0.get() = Some(job) };
+        crew.next_index.0.store(0, Relaxed);
+        crew.gate.0.fetch_add(ROUND | OPEN, Release);
+        crew.wake(self.threads - 1);
+        // SAFETY: the caller vouches for the job.
+        unsafe { crew.take_part(&job, 0) };
+        crew.gate.0.fetch_and(!OPEN, AcqRel);
+        spin_until(|| crew.gate.0.load(Acquire) & INSIDE == 0);
+        thread_state::raise_float_exceptions(crew.float_exceptions.swap(0, Relaxed));
+        drop(errno);
+        match crew.last_errno.swap(0, Relaxed) % (1 << ERRNO_BITS) {
+            0 => {}
+            errno => thread_state::set_errno(errno as i32),
+        }
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.crew.leased.0.store(false, Release);
+    }
+}
+
+/// Lets the workers end, as they must when the program's main thread has left by `pthread_exit`.
+pub fn retire_when_idle() {
+    RETIRING.store(true, Release);
+    let crew = Crew::current();
+    spin_until(|| !crew.leased.0.swap(true, Acquire));
+    crew.workers.borrow().iter().for_each(|worker| worker.thread().unpark());
+    crew.leased.0.store(false, Release);
+}
+
+impl Crew {
+    fn current() -> &'static Crew {
+        // SAFETY: a published crew is never freed.
+        if let Some(crew) = unsafe { CREW.load(Acquire).as_ref() } {
+            return crew;
+        }
+        extern "C" fn forget_crew() {
+            CREW.store(std::ptr::null_mut(), Relaxed);
+        }
+        static AT_FORK: Once = Once::new();
+        // SAFETY: the handler only stores to an atomic. A forked child has none of the workers.
+        AT_FORK.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(forget_crew)) });
+        let crew = Box::leak(Box::new(Crew {
+            gate: Line::default(),
+            next_index: Line::default(),
+            job: Line::default(),
+            last_errno: AtomicU64::new(0),
+            float_exceptions: AtomicI32::new(0),
+            leased: Line::default(),
+            born: Instant::now(),
+            crowded_until_micros: AtomicU64::new(0),
+            workers: RefCell::default(),
+            cores: Cores::allowed(),
+            avoided_core: Cell::new(None),
+        }));
+        _ = CREW.compare_exchange(std::ptr::null_mut(), crew, AcqRel, Acquire);
+        Crew::current()
+    }
+
+    /// Returns how many of the wanted workers there are.
+    fn hire(&'static self, wanted: usize) -> usize {
+        let mut workers = self.workers.borrow_mut();
+        while workers.len() < wanted {
+            let number = workers.len() + 1;
+            let builder = thread::Builder::new().name("nestwise".into()).stack_size(STACK_BYTES);
+            match thread_state::with_signals_blocked(|| builder.spawn(move || self.work(number))) {
+                Ok(worker) => workers.push(worker),
+                Err(_) => break,
+            }
+            self.avoided_core.set(None);
+        }
+        workers.len().min(wanted)
+    }
+
+    fn wake(&self, count: usize) {
+        let workers = self.workers.borrow();
+        // The kernel likes to wake a thread on its waker's core, and takes milliseconds to move it.
+        let core = thread_state::current_core();
+        if self.avoided_core.replace(core) != core {
+            let cores = if workers.len() < self.cores.count() { self.cores.without(core) } else { self.cores };
+            workers.iter().for_each(|worker| cores.confine(worker));
+        }
+        workers[..count].iter().for_each(|worker| worker.thread().unpark());
+    }
+
+    fn work(&self, number: usize) {
+        let mut last_round = 0;
+        while self.enter(&mut last_round) {
+            // SAFETY: the job was written before the gate opened, and stays until everyone has left.
+            if let Some(job) = unsafe { *self.job.0.get() }.filter(|job| number < job.threads) {
+                job.float_state.install();
+                let already_raised = thread_state::float_exceptions();
+                // SAFETY: the caller of `parallel_for` vouches for the job.
+                unsafe { self.take_part(&job, number) };
+                match thread_state::float_exceptions() & !already_raised {
+                    0 => {}
+                    raised => _ = self.float_exceptions.fetch_or(raised, Relaxed),
+                }
+            }
+            self.gate.0.fetch_sub(1, Release);
+        }
+    }
+
+    /// Waits for a new round and steps inside. `false` tells the worker to end.
+    fn enter(&self, last_round: &mut u64) -> bool {
+        let mut idle_since = Instant::now();
+        loop {
+            for _ in 0..64 {
+                let gate = self.gate.0.load(Relaxed);
+                if gate / ROUND != *last_round {
+                    if gate & OPEN == 0 {
+                        (*last_round, idle_since) = (gate / ROUND, Instant::now());
+                    } else if self.gate.0.compare_exchange(gate, gate + 1, Acquire, Relaxed).is_ok() {
+                        *last_round = gate / ROUND;
+                        return true;
+                    }
+                }
+                std::hint::spin_loop();
+            }
+            if idle_since.elapsed() > SPIN_BEFORE_PARKING {
+                if RETIRING.load(Acquire) {
+                    return false;
+                }
+                thread::park();
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Lease::parallel_for`].
+    unsafe fn take_part(&self, job: &Job, worker: usize) {
+        loop {
+            let index = self.next_index.0.fetch_add(1, Relaxed);
+            if index >= job.count {
+                return;
+            }
+            thread_state::set_errno(0);
+            // SAFETY: see above.
+            unsafe { (job.task)(job.host, job.env, index, worker as i64) };
+            match thread_state::errno() {
+                0 => {}
+                errno => _ = self.last_errno.fetch_max((index as u64) << ERRNO_BITS | errno as u64, Relaxed),
+            }
+        }
+    }
+}
+
+/// Yields after a short while, since the thread waited for may need this core.
+pub(super) fn spin_until(done: impl Fn() -> bool) {
+    let mut spins = 0;
+    while !done() {
+        if spins < SPINS_BEFORE_YIELDING {
+            spins += 1;
+            std::hint::spin_loop();
+        } else {
+            thread::yield_now();
+        }
+    }
+}

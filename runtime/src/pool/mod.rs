@@ -1,0 +1,124 @@
+//! The threads and scratch memory behind generated code: one [`Host`] for the whole process.
+//!
+//! An entry has the crew of workers to itself or runs serially; it never waits for another entry.
+#![allow(unsafe_code)]
+
+mod arena;
+mod crew;
+pub(crate) mod thread_state;
+
+use std::cell::Cell;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use nestwise_compiler::host::{Code, Host};
+
+use self::arena::Scratch;
+use self::crew::Lease;
+
+pub use self::arena::high_water as scratch_high_water;
+pub use self::crew::retire_when_idle;
+
+/// OpenMP's `omp_in_parallel`.
+pub type InParallel = unsafe extern "C" fn() -> libc::c_int;
+
+static IN_PARALLEL: OnceLock<InParallel> = OnceLock::new();
+
+/// Runs a nest on at most `threads` threads, the caller among them. `false` means that it found no
+/// scratch memory and has touched nothing.
+///
+/// # Safety
+/// `code` is the entry of generated code that is still loaded, and its guard passes on `frame`.
+pub unsafe fn run(code: Code, frame: &[u64], threads: usize) -> bool {
+    let lease = if threads > 1 && !inside_openmp() { Lease::take(threads) } else { None };
+    let entry = Entry { host: HOST, lease, scratch: Cell::new(None) };
+    // SAFETY: the caller vouches for the code, and `Entry` starts with its `Host`.
+    unsafe { code((&raw const entry).cast(), frame.as_ptr(), 0, 0) != 0 }
+}
+
+/// Starts the workers and faults in scratch memory now, so that the first entry need not.
+pub fn warm_up(threads: usize, scratch_bytes: usize) {
+    if threads > 1 {
+        drop(Lease::take(threads));
+    }
+    if let Some(scratch) = (scratch_bytes > 0).then(|| Scratch::take(scratch_bytes)).flatten() {
+        scratch.fault_in();
+    }
+}
+
+/// From now on, entries inside the program's own parallel regions run serially.
+///
+/// # Safety
+/// The function stays loaded for the life of the process.
+pub unsafe fn defer_to_openmp(in_parallel: InParallel) {
+    IN_PARALLEL.get_or_init(|| in_parallel);
+}
+
+/// `NESTWISE_THREADS`, `OMP_NUM_THREADS`, or else what affinity and quota allow.
+pub fn default_threads() -> usize {
+    let count = |name| std::env::var(name).ok()?.split(',').next()?.trim().parse().ok().filter(|&n| n > 0);
+    let asked = count("NESTWISE_THREADS").or_else(|| count("OMP_NUM_THREADS"));
+    asked.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)).min(MOST_THREADS)
+}
+
+pub const MOST_THREADS: usize = 1024;
+
+fn inside_openmp() -> bool {
+    // SAFETY: `defer_to_openmp` was promised that it stays loaded.
+    IN_PARALLEL.get().is_some_and(|in_parallel| unsafe { in_parallel() } != 0)
+}
+
+#[repr(C)]
+struct Entry {
+    host: Host,
+    lease: Option<Lease>,
+    scratch: Cell<Option<Scratch>>,
+}
+
+const HOST: Host = Host { workers, allocate, release, parallel_for, wait, post };
+
+/// # Safety
+/// `host` is the pointer that [`run`] passed to code that is still running.
+unsafe fn entry<'a>(host: *const Host) -> &'a Entry {
+    // SAFETY: see above.
+    unsafe { &*host.cast() }
+}
+
+unsafe extern "C" fn workers(host: *const Host) -> i64 {
+    // SAFETY: generated code hands back the host that it was given.
+    unsafe { entry(host) }.lease.as_ref().map_or(1, |lease| lease.threads() as i64)
+}
+
+unsafe extern "C" fn allocate(host: *const Host, bytes: i64) -> *mut u8 {
+    let scratch = usize::try_from(bytes).ok().and_then(Scratch::take);
+    let memory = scratch.as_ref().map_or(std::ptr::null_mut(), Scratch::address);
+    // SAFETY: as in `workers`; only the entering thread allocates.
+    unsafe { entry(host) }.scratch.set(scratch);
+    memory
+}
+
+unsafe extern "C" fn release(host: *const Host, _memory: *mut u8) {
+    // SAFETY: as in `allocate`.
+    unsafe { entry(host) }.scratch.set(None);
+}
+
+unsafe extern "C" fn parallel_for(host: *const Host, task: Code, env: *const u64, count: i64) {
+    // SAFETY: as in `workers`; the generated code vouches for its own task.
+    unsafe {
+        match &entry(host).lease {
+            Some(lease) if count > 1 => lease.parallel_for(host, task, env, count),
+            _ => (0..count).for_each(|index| _ = task(host, env, index, 0)),
+        }
+    }
+}
+
+unsafe extern "C" fn wait(_host: *const Host, progress: *const i64, value: i64) {
+    // SAFETY: a progress word is aligned scratch memory that tasks only reach through these hooks.
+    let progress = unsafe { AtomicI64::from_ptr(progress.cast_mut()) };
+    crew::spin_until(|| progress.load(Ordering::Acquire) >= value);
+}
+
+unsafe extern "C" fn post(_host: *const Host, progress: *mut i64, value: i64) {
+    // SAFETY: as in `wait`.
+    unsafe { AtomicI64::from_ptr(progress) }.store(value, Ordering::Release);
+}

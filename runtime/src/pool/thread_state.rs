@@ -1,0 +1,130 @@
+//! What the C library keeps for each thread: `errno`, floating-point state, signal mask and cores.
+
+use std::os::unix::thread::JoinHandleExt;
+use std::thread::JoinHandle;
+
+use libc::c_int;
+
+pub(crate) fn errno() -> c_int {
+    // SAFETY: the location is this thread's own.
+    unsafe { *libc::__errno_location() }
+}
+
+pub(crate) fn set_errno(value: c_int) {
+    // SAFETY: the location is this thread's own.
+    unsafe { *libc::__errno_location() = value }
+}
+
+/// Puts `errno` back when dropped, so that the program does not see our system calls fail.
+pub(crate) struct KeptErrno(c_int);
+
+impl KeptErrno {
+    pub(crate) fn new() -> KeptErrno {
+        KeptErrno(errno())
+    }
+}
+
+impl Drop for KeptErrno {
+    fn drop(&mut self) {
+        set_errno(self.0);
+    }
+}
+
+/// A `fenv_t`: rounding mode, flushing of subnormals, traps and exception flags.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct FloatState([u64; 8]);
+
+#[link(name = "m")]
+unsafe extern "C" {
+    fn fegetenv(state: *mut FloatState) -> c_int;
+    fn feholdexcept(state: *mut FloatState) -> c_int;
+    fn fesetenv(state: *const FloatState) -> c_int;
+    safe fn fetestexcept(exceptions: c_int) -> c_int;
+    safe fn feraiseexcept(exceptions: c_int) -> c_int;
+}
+
+impl FloatState {
+    pub(crate) fn current() -> FloatState {
+        let mut state = FloatState([0; 8]);
+        // SAFETY: no platform's `fenv_t` is larger.
+        unsafe { fegetenv(&mut state) };
+        state
+    }
+
+    /// The current state, after which no exception traps until it is installed again.
+    pub(crate) fn hold() -> FloatState {
+        let mut state = FloatState([0; 8]);
+        // SAFETY: as in `current`.
+        unsafe { feholdexcept(&mut state) };
+        state
+    }
+
+    pub(crate) fn install(&self) {
+        // SAFETY: the state came from the C library.
+        unsafe { fesetenv(self) };
+    }
+}
+
+pub(crate) fn float_exceptions() -> c_int {
+    fetestexcept(!0)
+}
+
+pub(crate) fn raise_float_exceptions(exceptions: c_int) {
+    if exceptions != 0 {
+        feraiseexcept(exceptions);
+    }
+}
+
+/// Blocks all signals but faults meanwhile. A thread started by `action` keeps them blocked.
+pub(crate) fn with_signals_blocked<T>(action: impl FnOnce() -> T) -> T {
+    // SAFETY: both sets are plain data that the calls initialize.
+    unsafe {
+        let (mut blocked, mut before) = std::mem::zeroed();
+        libc::sigfillset(&mut blocked);
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
+            libc::sigdelset(&mut blocked, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
+        let result = action();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        result
+    }
+}
+
+pub(super) fn current_core() -> Option<usize> {
+    // SAFETY: it takes no arguments.
+    usize::try_from(unsafe { libc::sched_getcpu() }).ok().filter(|&core| core < libc::CPU_SETSIZE as usize)
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Cores(libc::cpu_set_t);
+
+impl Cores {
+    pub(super) fn allowed() -> Cores {
+        // SAFETY: all zeros is the empty set, which stays if the call fails.
+        unsafe {
+            let mut set = std::mem::zeroed();
+            libc::sched_getaffinity(0, size_of::<libc::cpu_set_t>(), &mut set);
+            Cores(set)
+        }
+    }
+
+    pub(super) fn count(&self) -> usize {
+        // SAFETY: it only reads the set.
+        unsafe { libc::CPU_COUNT(&self.0) as usize }
+    }
+
+    pub(super) fn without(mut self, core: Option<usize>) -> Cores {
+        if let Some(core) = core {
+            // SAFETY: `current_core` gives only cores that a set can hold.
+            unsafe { libc::CPU_CLR(core, &mut self.0) };
+        }
+        self
+    }
+
+    pub(super) fn confine(&self, thread: &JoinHandle<()>) {
+        // SAFETY: the handle keeps the thread's identity valid.
+        unsafe { libc::pthread_setaffinity_np(thread.as_pthread_t(), size_of_val(&self.0), &self.0) };
+    }
+}
