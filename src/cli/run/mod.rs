@@ -1,1 +1,3 @@
 //! `nestwise run` and `nestwise cache`.
+
+pub mod program;
