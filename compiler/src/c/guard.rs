@@ -1,0 +1,275 @@
+//! Prints a [`Guard`] as a C function that decides as [`Guard::passes`] does, on `guard.c` and `guard_rows.c`.
+//!
+//! Extent `n` has its dimensions in `shape<n>` and its bytes in `span<n>`; for rows, those of the table.
+//! An overflow sets `failed`, which is tested before any load that depends on the result.
+
+use cranelift_entity::EntityRef;
+use nestwise_ir::{
+    Affine, Array, ArrayInfo, Atom, Cond, Extent, Guard, Nest, PARAM_LIMIT, Scan, Storage, Stride, Type,
+};
+
+use super::{Unit, literal};
+
+pub(super) fn print(unit: &mut Unit, guard: &Guard, nest: &Nest, name: &str) {
+    let mut printer = Printer { unit, guard, nest };
+    printer.unit.text += &format!("static int {name}(const unsigned long long *frame) {{\n");
+    printer.line("int failed = 0;");
+    for &param in &guard.bounded {
+        printer.line(&format!("if ({}) return 0;", unbounded(&printer.atom(&Atom::Param(param)))));
+    }
+    for (index, scan) in guard.scans.iter().enumerate() {
+        printer.scan(scan, nest.params.len() + 2 * index);
+    }
+    printer.line(&format!("if (!{} || failed) return 0;", printer.cond(&guard.condition)));
+    guard.extents.iter().enumerate().for_each(|(n, extent)| printer.block(n, extent));
+    (0..guard.extents.len()).for_each(|n| printer.separate_from_earlier(n));
+    printer.rows();
+    printer.line("return !failed;\n}");
+}
+
+struct Printer<'a> {
+    unit: &'a mut Unit,
+    guard: &'a Guard,
+    nest: &'a Nest,
+}
+
+impl Printer<'_> {
+    fn line(&mut self, line: &str) {
+        self.unit.text.extend(["  ", line, "\n"]);
+    }
+
+    fn scan(&mut self, scan: &Scan, first_param: usize) {
+        let (least, greatest) = (format!("p{first_param}"), format!("p{}", first_param + 1));
+        let info = &self.nest.arrays[scan.array];
+        self.line(&format!("long {least} = 0, {greatest} = -1;"));
+        let Storage::Strided(strides) = &info.storage else { return self.line("return 0;") };
+        let shape = self.shape(&[(scan.first.clone(), scan.last.clone())], strides);
+        let (address, offset, bytes) = (self.address(scan.array), field_offset(info), info.element.bytes());
+        let element = self.unit.type_name(info.element, 1);
+        let mut refusal = format!("{} || {}", unbounded(&least), unbounded(&greatest));
+        if info.element == Type::U64 {
+            refusal += &format!(" || {least} < 0");
+        }
+        if scan.ascending {
+            refusal += " || descends";
+        }
+        self.line(&format!(
+            "{{
+    const struct nestwise_dimension shape[] = {shape};
+    if (nestwise_span_of(&failed, {address}, {offset}, shape, 1, {bytes}).end && !failed) {{
+      long n, descends = 0;
+      {least} = {}, {greatest} = {};
+      for (n = shape->least; n <= shape->greatest; n++) {{
+        const long value = *({element}_u *)({address} + {offset} + n * shape->stride);
+        descends |= value < {greatest};
+        {least} = nestwise_min({least}, value), {greatest} = nestwise_max({greatest}, value);
+      }}
+      if ({refusal}) return 0;
+    }}
+  }}",
+            literal(i64::MAX),
+            literal(i64::MIN)
+        ));
+    }
+
+    fn block(&mut self, n: usize, extent: &Extent) {
+        let (info, address) = (&self.nest.arrays[extent.array], self.address(extent.array));
+        let mut touched = self.cond(&extent.touched);
+        let (ranges, strides, offset, bytes) = match &info.storage {
+            Storage::Strided(strides) => {
+                (&extent.ranges[..], &strides[..], field_offset(info), info.element.bytes())
+            }
+            Storage::Rows(_) => (&extent.ranges[..1], &[Stride::Constant(8)][..], 0, 8),
+            Storage::Watched(bytes) => {
+                touched += &format!(" && {address}");
+                (&[][..], &[][..], 0, *bytes)
+            }
+            Storage::Local { .. } => return self.line(&format!("struct nestwise_span span{n} = {{0, 0}};")),
+        };
+        let rank = ranges.len();
+        self.line(&format!("struct nestwise_dimension shape{n}[{}];", rank.max(1)));
+        self.line(&format!("struct nestwise_span span{n} = {{0, 0}};"));
+        self.line(&format!("if ({touched}) {{"));
+        for (d, (range, &stride)) in ranges.iter().zip(strides).enumerate() {
+            self.line(&format!(
+                "  shape{n}[{d}] = (struct nestwise_dimension){};",
+                self.dimension(range, stride)
+            ));
+        }
+        self.line(&match rank {
+            0 => format!("  span{n}.start = {address} + {offset}, span{n}.end = span{n}.start + {bytes};"),
+            _ => format!(
+                "  span{n} = nestwise_span_of(&failed, {address}, {offset}, shape{n}, {rank}, {bytes});"
+            ),
+        });
+        if self.writes_block(extent) && rank > 0 {
+            self.line(&format!("  if (span{n}.end && {}) return 0;", meets_itself(n, n, rank, info)));
+        }
+        self.line("}");
+    }
+
+    fn writes_block(&self, extent: &Extent) -> bool {
+        extent.written && matches!(self.nest.arrays[extent.array].storage, Storage::Strided(_))
+    }
+
+    fn separate_from_earlier(&mut self, n: usize) {
+        let extent = &self.guard.extents[n];
+        for (m, other) in self.guard.extents[..n].iter().enumerate() {
+            if !self.writes_block(extent) && !self.writes_block(other) {
+                continue;
+            }
+            let mut refusal = format!("nestwise_meet(span{n}, span{m})");
+            if self.may_share_memory(extent.array, other.array) {
+                let (a, b) = (self.address(extent.array), self.address(other.array));
+                let meets = meets_itself(n, m, extent.ranges.len(), &self.nest.arrays[extent.array]);
+                refusal += &format!(" && ({a} != {b} || {meets})");
+            }
+            self.line(&format!("if ({refusal}) return 0;"));
+        }
+    }
+
+    /// Whether two arrays are fields of the same records, or may be one array under two names.
+    fn may_share_memory(&self, a: Array, b: Array) -> bool {
+        let (first, second) = (&self.nest.arrays[a], &self.nest.arrays[b]);
+        let layout = |info: &ArrayInfo| (info.element.bytes(), field_offset(info), unit_bytes(info));
+        let listed = self.guard.may_coincide.iter().any(|&pair| pair == (a, b) || pair == (b, a));
+        let same_record = first.record.zip(second.record).is_some_and(|(a, b)| a.id == b.id);
+        (same_record || listed && layout(first) == layout(second))
+            && [first, second].iter().all(|info| matches!(info.storage, Storage::Strided(_)))
+            && first.rank() == second.rank()
+    }
+
+    /// The inspector: lists every row, tests it against the blocks, and sorts the list to find rows that meet.
+    fn rows(&mut self) {
+        let (nest, extents) = (self.nest, self.guard.extents.iter().enumerate());
+        let tables: Vec<_> = extents
+            .clone()
+            .filter_map(|(n, extent)| match &nest.arrays[extent.array].storage {
+                Storage::Rows(strides) => Some((n, extent, strides)),
+                _ => None,
+            })
+            .collect();
+        if tables.is_empty() {
+            return;
+        }
+        self.line("long room = 0, count = 0, row;");
+        for (n, ..) in &tables {
+            let entries = format!("(span{n}.end - span{n}.start) / 8");
+            self.line(&format!("room = nestwise_add(&failed, room, {entries});"));
+        }
+        self.line("room = nestwise_mul(&failed, room, sizeof(struct nestwise_row));");
+        self.line("struct nestwise_row *rows = failed ? 0 : (void *)nestwise_allocate(0, room);");
+        self.line("if (!rows) return 0;");
+        for &(n, extent, strides) in &tables {
+            let (info, table, rank) = (&nest.arrays[extent.array], self.address(extent.array), strides.len());
+            let owner = info.record.map_or(extent.array.index() as i64, |record| !i64::from(record.id));
+            let (bytes, written) = (unit_bytes(info), u8::from(extent.written));
+            let blocks = extents.clone().filter(|(_, other)| extent.written || self.writes_block(other));
+            let mut refusal: String =
+                blocks.map(|(m, _)| format!(" | nestwise_meet(span, span{m})")).collect();
+            if extent.written {
+                refusal += &format!(" | {}", meets_itself("", "", rank, info));
+            }
+            let (shape, pointer) =
+                (self.shape(&extent.ranges[1..], strides), self.unit.type_name(Type::U64, 1));
+            self.line(&format!(
+                "if (span{n}.end) for (row = shape{n}->least; row <= shape{n}->greatest && !failed; row++) {{
+    const struct nestwise_dimension shape[] = {shape};
+    if (failed || !nestwise_has_elements(shape, {rank})) continue;
+    const struct nestwise_span span =
+        nestwise_span_of(&failed, (({pointer}_u *){table})[row], 0, shape, {rank}, {bytes});
+    failed |= 0{refusal};
+    rows[count++] = (struct nestwise_row){{span, {table}, row, {owner}, {written}}};
+  }}"
+            ));
+        }
+        let records = tables.iter().any(|(_, extent, _)| nest.arrays[extent.array].record.is_some());
+        if tables.iter().any(|(_, extent, _)| extent.written) {
+            self.line(&format!("failed = failed || nestwise_rows_meet(rows, count, {});", u8::from(records)));
+        }
+        self.line("nestwise_release(0, (long)rows);");
+    }
+
+    /// The initializer of an array of dimensions, which C does not allow to be empty.
+    fn shape(&self, ranges: &[(Affine, Affine)], strides: &[Stride]) -> String {
+        let dimensions =
+            ranges.iter().zip(strides).map(|(range, &stride)| self.dimension(range, stride) + ", ");
+        format!("{{{}{{0, 0, 0}}}}", dimensions.collect::<String>())
+    }
+
+    fn dimension(&self, (least, greatest): &(Affine, Affine), stride: Stride) -> String {
+        let stride = match stride {
+            Stride::Constant(bytes) => literal(bytes),
+            Stride::Param(param) => format!("(long)frame[{}]", param.index()),
+        };
+        format!("{{{}, {}, {stride}}}", self.affine(least), self.affine(greatest))
+    }
+
+    fn address(&self, array: Array) -> String {
+        format!("frame[{}]", self.nest.frame_word_of(array))
+    }
+
+    fn cond(&self, cond: &Cond) -> String {
+        let (parts, operator, neutral) = match cond {
+            Cond::NonNegative(value) => return format!("({} >= 0)", self.affine(value)),
+            Cond::All(parts) => (parts, " && ", "1"),
+            Cond::Any(parts) => (parts, " || ", "0"),
+        };
+        let parts: Vec<_> = parts.iter().map(|part| self.cond(part)).collect();
+        if parts.is_empty() { neutral.into() } else { format!("({})", parts.join(operator)) }
+    }
+
+    fn affine(&self, value: &Affine) -> String {
+        let terms = value.terms().iter().map(|(atom, factor)| match factor {
+            1 => self.atom(atom),
+            _ => format!("nestwise_mul(&failed, {}, {})", self.atom(atom), literal(*factor)),
+        });
+        let offset = (value.offset() != 0).then(|| literal(value.offset()));
+        let sum = offset
+            .into_iter()
+            .chain(terms)
+            .reduce(|sum, term| format!("nestwise_add(&failed, {sum}, {term})"));
+        sum.unwrap_or_else(|| literal(0))
+    }
+
+    fn atom(&self, atom: &Atom) -> String {
+        match atom {
+            Atom::Param(param) => match self.nest.params.get(*param).map(|info| info.ty) {
+                Some(Type::U64) => format!("nestwise_unsigned(&failed, frame[{}])", param.index()),
+                Some(_) => format!("(long)frame[{}]", param.index()),
+                None => param.to_string(),
+            },
+            Atom::Counter(_) => "row".into(),
+            Atom::Div(dividend, divisor) => {
+                format!("nestwise_div({}, {})", self.affine(dividend), literal(*divisor))
+            }
+            Atom::Min(a, b) => format!("nestwise_min({}, {})", self.affine(a), self.affine(b)),
+            Atom::Max(a, b) => format!("nestwise_max({}, {})", self.affine(a), self.affine(b)),
+            Atom::Select(cond, a, b) => {
+                format!("({} ? {} : {})", self.cond(cond), self.affine(a), self.affine(b))
+            }
+            Atom::Load(_) => "nestwise_unsigned(&failed, -1)".into(),
+        }
+    }
+}
+
+fn unbounded(value: &str) -> String {
+    format!("{value} <= -{PARAM_LIMIT}L || {value} >= {PARAM_LIMIT}L")
+}
+
+fn meets_itself(
+    a: impl std::fmt::Display,
+    b: impl std::fmt::Display,
+    rank: usize,
+    info: &ArrayInfo,
+) -> String {
+    format!("nestwise_meets_itself(shape{a}, shape{b}, {rank}, {})", unit_bytes(info))
+}
+
+fn field_offset(info: &ArrayInfo) -> u32 {
+    info.record.map_or(0, |record| record.offset)
+}
+
+fn unit_bytes(info: &ArrayInfo) -> u32 {
+    info.record.map_or(info.element.bytes(), |record| record.bytes)
+}

@@ -1,0 +1,55 @@
+extern int nestwise_region_depth(void) __asm__("omp_get_level");
+extern int nestwise_most_threads(void) __asm__("omp_get_max_threads");
+extern int nestwise_thread_number(void) __asm__("omp_get_thread_num");
+extern int nestwise_at_fork(void (*)(void), void (*)(void), void (*)(void)) __asm__("pthread_atfork");
+extern char *nestwise_getenv(const char *) __asm__("getenv");
+
+/* From NESTWISE_THREADS, or 0 to leave it to OpenMP. A forked child has one: libgomp would hang there. */
+static long nestwise_threads;
+
+static void nestwise_after_fork(void) { nestwise_threads = 1; }
+
+static __attribute__((__constructor__)) void nestwise_start(void) {
+  const char *digit = nestwise_getenv("NESTWISE_THREADS");
+  long threads = 0;
+  for (; digit && *digit >= '0' && *digit <= '9' && threads < 1000; digit++)
+    threads = threads * 10 + *digit - '0';
+  nestwise_threads = digit && !*digit ? threads : 0;
+  if (nestwise_at_fork(0, 0, nestwise_after_fork)) nestwise_threads = 1;
+}
+
+static long nestwise_workers(const struct nestwise_host *host) {
+  if (nestwise_region_depth() > 0) return 1;
+  return nestwise_threads ? nestwise_threads : nestwise_most_threads();
+}
+
+static void nestwise_parallel_for(const struct nestwise_host *host, long task, long env, long count) {
+  const long workers = nestwise_workers(host);
+  const int error = *nestwise_errno();
+  const unsigned long control = nestwise_float_control();
+  /* The failure is the index of the last task that set errno, above that value. */
+  long next = 0, failure = 0;
+  if (workers == 1 || count <= 1) {
+    nestwise_in_order(host, task, env, count);
+    return;
+  }
+#pragma omp parallel num_threads(workers)
+  {
+    const long worker = nestwise_thread_number();
+    const unsigned long own_control = nestwise_float_control();
+    int *const task_error = nestwise_errno();
+    const int own_error = *task_error;
+    long index, own_failure = 0, seen = 0;
+    if (own_control != control) nestwise_set_float_control(control);
+    while ((index = __atomic_fetch_add(&next, 1, 0)) < count) {
+      *task_error = 0;
+      ((nestwise_code *)task)(host, env, index, worker);
+      if (*task_error) own_failure = index << 16 | *task_error;
+    }
+    while (own_failure > seen && !__atomic_compare_exchange_n(&failure, &seen, own_failure, 0, 0, 0)) {}
+    *task_error = own_error;
+    if (own_control != control) nestwise_set_float_control(own_control);
+  }
+  *nestwise_errno() = failure ? failure & 0xffff : error;
+}
+
