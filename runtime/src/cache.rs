@@ -82,7 +82,9 @@ impl Cache {
         let folder = home.map(|home| Path::new(&home).join("cache"));
         let megabytes = std::env::var("NESTWISE_CACHE_MB").ok().and_then(|text| text.parse::<u64>().ok());
         match folder.or_else(|| Some(dirs::cache_dir()?.join("nestwise"))) {
-            Some(folder) => Cache::at(&folder, megabytes.unwrap_or(DEFAULT_MEGABYTES).saturating_mul(1 << 20)),
+            Some(folder) => {
+                Cache::at(&folder, megabytes.unwrap_or(DEFAULT_MEGABYTES).saturating_mul(1 << 20))
+            }
             None => Cache::none(),
         }
     }
@@ -92,7 +94,8 @@ impl Cache {
         for shelf in Shelf::ALL {
             _ = DirBuilder::new().recursive(true).mode(0o700).create(folder.join(shelf.name()));
         }
-        let own = |file: Metadata| file.uid() == rustix::process::geteuid().as_raw() && file.mode() & 0o022 == 0;
+        let own =
+            |file: Metadata| file.uid() == rustix::process::geteuid().as_raw() && file.mode() & 0o022 == 0;
         let private = fs::metadata(folder).is_ok_and(own);
         Cache { folder: std::path::absolute(folder).ok().filter(|_| private), limit_bytes }
     }
@@ -156,7 +159,11 @@ impl Cache {
 
     fn entries(&self, shelf: Shelf) -> impl Iterator<Item = (PathBuf, Metadata)> {
         let listing = self.folder.as_ref().and_then(|folder| fs::read_dir(folder.join(shelf.name())).ok());
-        listing.into_iter().flatten().flatten().filter_map(|entry| Some((entry.path(), entry.metadata().ok()?)))
+        listing
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| Some((entry.path(), entry.metadata().ok()?)))
     }
 
     /// Drops the entries used longest ago until the rest fit.

@@ -32,7 +32,8 @@ impl Arena {
         if bytes < LEAST_FOR_HUGE_PAGES {
             return Some(Arena { map: MmapMut::map_anon(LEAST_FOR_HUGE_PAGES).ok()?, start: 0 });
         }
-        let map = MmapMut::map_anon(bytes.checked_next_multiple_of(HUGE_PAGE)?.checked_add(HUGE_PAGE)?).ok()?;
+        let map =
+            MmapMut::map_anon(bytes.checked_next_multiple_of(HUGE_PAGE)?.checked_add(HUGE_PAGE)?).ok()?;
         _ = map.advise(Advice::HugePage);
         Some(Arena { start: map.as_ptr().align_offset(HUGE_PAGE), map })
     }

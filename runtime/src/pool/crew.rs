@@ -180,7 +180,8 @@ impl Crew {
         // The kernel likes to wake a thread on its waker's core, and takes milliseconds to move it.
         let core = thread_state::current_core();
         if self.avoided_core.replace(core) != core {
-            let cores = if workers.len() < self.cores.count() { self.cores.without(core) } else { self.cores };
+            let cores =
+                if workers.len() < self.cores.count() { self.cores.without(core) } else { self.cores };
             workers.iter().for_each(|worker| cores.confine(worker));
         }
         workers[..count].iter().for_each(|worker| worker.thread().unpark());

@@ -97,7 +97,8 @@ impl Builder<'_> {
         }
 
         // Preprocessed text warns differently, so the diagnostics come from the user's own sources.
-        let check = start(self.front_end_command().args(["-fsyntax-only", "-x", "c"]).args(self.line.sources()))?;
+        let check =
+            start(self.front_end_command().args(["-fsyntax-only", "-x", "c"]).args(self.line.sources()))?;
         let link = output_of(self.link_command(object, Some(&rewritten)).env("LC_ALL", "C"));
         let warnings = finish(check)?.stderr;
         description.plain = match link {
@@ -147,7 +148,8 @@ impl Builder<'_> {
 fn rewrite(number: usize, text: &[u8], options: &Options) -> (Vec<Site>, Vec<u8>) {
     let unit = Unit::parse(text, options);
     let sites = unit.sites().iter().enumerate();
-    let hookups: Vec<_> = sites.map(|(at, site)| site.nest.is_ok().then(|| load::hookup(number, at))).collect();
+    let hookups: Vec<_> =
+        sites.map(|(at, site)| site.nest.is_ok().then(|| load::hookup(number, at))).collect();
     (unit.sites().to_vec(), unit.rewrite(load::prelude(number, hookups.len()).as_bytes(), &hookups))
 }
 

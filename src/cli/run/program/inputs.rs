@@ -17,7 +17,8 @@ use crate::cli::toolchain::{CommandLine, Compiler, Role};
 
 const COMPILER_ENVIRONMENT: &str = "PATH CPATH C_INCLUDE_PATH LIBRARY_PATH COMPILER_PATH GCC_EXEC_PREFIX \
     LD_RUN_PATH LD_LIBRARY_PATH SOURCE_DATE_EPOCH SDKROOT CCC_OVERRIDE_OPTIONS LANG LC_ALL LC_CTYPE";
-const PROCESSOR_FIELDS: [&str; 7] = ["vendor_id", "cpu family", "model", "cache size", "flags", "CPU ", "Features"];
+const PROCESSOR_FIELDS: [&str; 7] =
+    ["vendor_id", "cpu family", "model", "cache size", "flags", "CPU ", "Features"];
 /// A source with one of these depends on more than the files that we know of.
 const UNCACHEABLE: [&str; 6] = ["__TIME__", "__DATE__", "__TIMESTAMP__", "#embed", ".incbin", ".include"];
 const LINKABLE: [&str; 3] = ["o", "a", "so"];
@@ -78,10 +79,18 @@ impl Inputs {
     }
 
     /// `None` when the build depends on something that cannot be checked, or a file changed during it.
-    pub(super) fn gather(line: &CommandLine, evidence: &Evidence, ours: &Path, began: SystemTime) -> Option<Inputs> {
-        let is_linkable = |name: &OsStr| LINKABLE.iter().any(|&kind| Path::new(name).extension() == Some(kind.as_ref()));
+    pub(super) fn gather(
+        line: &CommandLine,
+        evidence: &Evidence,
+        ours: &Path,
+        began: SystemTime,
+    ) -> Option<Inputs> {
+        let is_linkable =
+            |name: &OsStr| LINKABLE.iter().any(|&kind| Path::new(name).extension() == Some(kind.as_ref()));
         let mut words = line.arguments.iter().flat_map(|argument| &argument.words);
-        if !line.words(&[Role::OtherInput]).all(is_linkable) || words.any(|word| is_uncacheable(word.as_bytes())) {
+        if !line.words(&[Role::OtherInput]).all(is_linkable)
+            || words.any(|word| is_uncacheable(word.as_bytes()))
+        {
             return None;
         }
         let paths = source_paths(line, evidence)?.into_iter().chain(link_paths(line, evidence));
@@ -109,7 +118,8 @@ fn source_paths(line: &CommandLine, evidence: &Evidence) -> Option<BTreeSet<Path
     let mut folders = BTreeSet::new();
     let mut paths = BTreeSet::new();
     for said in evidence.search_paths.split(|&byte| byte == b'\n') {
-        let missing = said.strip_prefix(b"ignoring nonexistent directory \"").and_then(|rest| rest.strip_suffix(b"\""));
+        let missing =
+            said.strip_prefix(b"ignoring nonexistent directory \"").and_then(|rest| rest.strip_suffix(b"\""));
         let indented = said.strip_prefix(b" ").map(path_of);
         folders.extend(missing.map(path_of).or(indented.filter(|path| path.is_dir())));
         let program = said.split(|byte| b" \"".contains(byte)).find(|word| !word.is_empty());
@@ -117,7 +127,8 @@ fn source_paths(line: &CommandLine, evidence: &Evidence) -> Option<BTreeSet<Path
     }
 
     let mut read: BTreeSet<PathBuf> = line.sources().into_iter().map(PathBuf::from).collect();
-    let mut own_folders: BTreeSet<_> = read.iter().filter_map(|path| path.parent()).map(PathBuf::from).collect();
+    let mut own_folders: BTreeSet<_> =
+        read.iter().filter_map(|path| path.parent()).map(PathBuf::from).collect();
     for (header, is_system) in evidence.texts.iter().flat_map(|text| entered_files(text)) {
         own_folders.extend(header.parent().filter(|_| !is_system).map(PathBuf::from));
         read.insert(header);
@@ -128,7 +139,8 @@ fn source_paths(line: &CommandLine, evidence: &Evidence) -> Option<BTreeSet<Path
 
     let mut names = BTreeSet::new();
     for path in &read {
-        let text = path.is_file().then(|| fs::read(path).ok()).flatten().filter(|text| !is_uncacheable(text))?;
+        let text =
+            path.is_file().then(|| fs::read(path).ok()).flatten().filter(|text| !is_uncacheable(text))?;
         names.extend(probed_names(&text));
         let relative = folders.iter().chain(&own_folders).filter_map(|folder| path.strip_prefix(folder).ok());
         names.extend(relative.map(PathBuf::from));
@@ -209,6 +221,11 @@ impl Stamp {
     fn of(path: impl AsRef<Path>) -> Option<Stamp> {
         let file = fs::metadata(path).ok()?;
         let changed = UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
-        Some(Stamp { inode: file.ino(), bytes: file.len(), modified: (file.mtime(), file.mtime_nsec()), changed })
+        Some(Stamp {
+            inode: file.ino(),
+            bytes: file.len(),
+            modified: (file.mtime(), file.mtime_nsec()),
+            changed,
+        })
     }
 }

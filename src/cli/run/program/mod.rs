@@ -64,7 +64,12 @@ impl Program {
         self.description.units.iter().flatten()
     }
 
-    fn obtain(compiler: &Compiler, line: &CommandLine, cache: &Cache, plain: Option<&str>) -> Result<Program> {
+    fn obtain(
+        compiler: &Compiler,
+        line: &CommandLine,
+        cache: &Cache,
+        plain: Option<&str>,
+    ) -> Result<Program> {
         check(line)?;
         let identity = inputs::identity(compiler, line);
         let key = Key::of(&(identity, plain.is_some()));
@@ -88,7 +93,14 @@ impl Program {
             // Debuggers and profilers can still find this copy after the temporary one is gone.
             object = cache.get_file(Shelf::Objects, object_key).unwrap_or(object);
         }
-        Ok(Program { description, identity, cached: false, warnings: built.warnings, object, _folder: Some(folder) })
+        Ok(Program {
+            description,
+            identity,
+            cached: false,
+            warnings: built.warnings,
+            object,
+            _folder: Some(folder),
+        })
     }
 }
 
@@ -98,7 +110,8 @@ fn check(line: &CommandLine) -> Result<()> {
         fs::metadata(input).with_context(|| format!("cannot read {}", input.display()))?;
     }
     ensure!(!line.sources().is_empty(), "no C file is named; the program's own arguments go after `--`");
-    let stops = [Role::Output, Role::Stage(Stage::Query), Role::Stage(Stage::Assembly), Role::Stage(Stage::Object)];
+    let stops =
+        [Role::Output, Role::Stage(Stage::Query), Role::Stage(Stage::Assembly), Role::Stage(Stage::Object)];
     if let Some(flag) = line.words(&stops).next() {
         bail!("`{}` makes no sense when running a program; `nestwise cc` takes it", flag.display());
     }
