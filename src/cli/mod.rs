@@ -1,20 +1,40 @@
 //! The command line.
 
+mod bench;
 pub mod kb;
+mod options_first;
 pub mod run;
 pub mod toolchain;
 pub mod train;
 
-use std::io;
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
+const OVERVIEW: &str = "\
+Examples:
+  nestwise run heat.c -lm -- 2000     compile and run a program, with an argument
+  nestwise explain heat.c             what happens to each loop nest, and why
+  make CC=nestwise-cc CFLAGS=-O2      use nestwise in an existing build
+  nestwise clang -O2 -c heat.c        the same as a launcher, over a compiler that you name
+  nestwise bench heat.c               race a program against gcc, clang and Polly
+
+Environment:
+  NESTWISE_CC       the host compiler (default: cc)
+  NESTWISE_HOME     the folder for the knowledge base and the cache
+  NESTWISE_KB       an exported knowledge file, the only one that `cc` and `explain` then read
+  NESTWISE_THREADS  threads for `run` (default: OMP_NUM_THREADS, else all cores)
+  NESTWISE_EAGER    1: optimize every modelled nest, however small
+  NESTWISE_STRICT   1: an internal failure is an error instead of a fallback
+  NESTWISE_LOG      info or debug: log each step to standard error";
+
 /// A loop optimizer for numerical C that learns from its own runs
 #[derive(Parser)]
-#[command(name = "nestwise", version, arg_required_else_help = true)]
+#[command(name = "nestwise", version, arg_required_else_help = true, after_help = OVERVIEW)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -22,24 +42,35 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Race programs under nestwise and under the installed compilers
+    Bench(bench::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
-    /// Print the manual page
-    Man,
+    /// Print the manual page, or write the pages of all commands into a folder
+    Man { folder: Option<PathBuf> },
 }
 
 pub fn main() -> ExitCode {
     start_logging();
-    conclude(dispatch(Cli::parse().command))
+    let words = options_first::options_first(&Cli::command(), std::env::args_os().collect());
+    conclude(dispatch(Cli::parse_from(words).command))
 }
 
 fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
+        Command::Bench(args) => bench::main(args),
         Command::Completions { shell } => {
-            clap_complete::generate(shell, &mut Cli::command(), "nestwise", &mut io::stdout());
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "nestwise", &mut script);
+            io::stdout().write_all(&script)?;
             Ok(ExitCode::SUCCESS)
         }
-        Command::Man => {
+        Command::Man { folder: Some(folder) } => {
+            clap_mangen::generate_to(Cli::command(), &folder)
+                .with_context(|| format!("cannot write to {}", folder.display()))?;
+            Ok(ExitCode::SUCCESS)
+        }
+        Command::Man { folder: None } => {
             clap_mangen::Man::new(Cli::command()).render(&mut io::stdout())?;
             Ok(ExitCode::SUCCESS)
         }

@@ -16,7 +16,8 @@ const LINK_WITH_VALUE: &str = "-l -L -T -u -z -e -Xlinker -framework -rpath";
 const FLAG_WITH_VALUE: &str = "-B -Xassembler -Xclang -mllvm -target -arch --param --sysroot -specs --specs \
     -wrapper -dumpbase -dumpbase-ext -dumpdir --config -resource-dir -gcc-toolchain --std";
 
-const PREPROCESSOR: &str = "-nostdinc -undef -trigraphs -H -C -CC -P -dD -dM -dN -dI -dU";
+const PREPROCESSOR: &str = "-nostdinc -undef -trigraphs";
+const DEPENDENCY: &str = "-H -C -CC -P -dD -dM -dN -dI -dU";
 const PREPROCESSOR_PREFIXES: &str = "-D -U -I -include -imacros -isystem -iquote -idirafter -Wp, --include \
     --define-macro= --undefine-macro= -finput-charset=";
 const DEPENDENCY_PREFIXES: &str = "-M -Wp,-M --write-dependencies --write-user-dependencies";
@@ -54,7 +55,7 @@ pub enum Role {
     Stage(Stage),
     /// `-D`, `-I` and the others that only the preprocessor reads.
     Preprocessor,
-    /// `-MD` and the others that write a file about the source.
+    /// `-MD` and the others that ask for a report on the source, or shape the text of `-E`.
     Dependency,
     /// `-l`, `-L` and the others that only the linker reads.
     Link,
@@ -83,6 +84,11 @@ impl CommandLine {
             let mut argument = Argument { role, words: vec![word] };
             if takes_value {
                 argument.words.extend(words.next());
+            }
+            // CMake hands clang a precompiled header as `-Xclang -include -Xclang FILE`.
+            if argument.words == ["-Xclang", "-include"] || argument.words == ["-Xclang", "-include-pch"] {
+                argument.role = Role::Preprocessor;
+                argument.words.extend(words.by_ref().take(2));
             }
             if role == Role::Language {
                 language = argument.value().into();
@@ -150,7 +156,7 @@ fn classify(word: &OsStr, language: &OsStr) -> (Role, bool) {
         _ if is(PREPROCESSOR_WITH_VALUE) => (Role::Preprocessor, true),
         _ if is(LINK_WITH_VALUE) => (Role::Link, true),
         _ if is(FLAG_WITH_VALUE) => (Role::Flag, true),
-        _ if begins(DEPENDENCY_PREFIXES) => (Role::Dependency, false),
+        _ if is(DEPENDENCY) || begins(DEPENDENCY_PREFIXES) => (Role::Dependency, false),
         _ if is(PREPROCESSOR) || begins(PREPROCESSOR_PREFIXES) => (Role::Preprocessor, false),
         _ if is(LINK) || begins(LINK_PREFIXES) => (Role::Link, false),
         _ => (Role::Flag, false),

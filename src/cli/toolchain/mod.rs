@@ -42,10 +42,9 @@ impl Compiler {
         let name = std::env::var_os("NESTWISE_CC").filter(|name| !name.is_empty()).unwrap_or("cc".into());
         let words = name.to_str().and_then(|text| shell_words::split(text).ok()).unwrap_or_default();
         match words.split_first() {
-            Some((program, rest)) if !Path::new(&name).is_file() => Ok(Compiler {
-                leading_arguments: rest.iter().map(OsString::from).collect(),
-                ..Compiler::named(program)?
-            }),
+            Some((program, rest)) if !Path::new(&name).is_file() => {
+                Ok(Compiler::named(program)?.with_arguments(rest))
+            }
             _ => Compiler::named(name),
         }
     }
@@ -63,6 +62,22 @@ impl Compiler {
         Ok(Compiler { path, leading_arguments: Vec::new() })
     }
 
+    /// Words that come before any others in each command.
+    pub fn with_arguments(mut self, words: impl IntoIterator<Item = impl Into<OsString>>) -> Compiler {
+        self.leading_arguments.extend(words.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn words(&self) -> Vec<OsString> {
+        [self.path.clone().into()].into_iter().chain(self.leading_arguments.iter().cloned()).collect()
+    }
+
+    /// `g++` and its like take a `.c` file for C++.
+    pub fn is_for_cplusplus(&self) -> bool {
+        let names = self.words();
+        names.iter().filter_map(|word| Path::new(word).file_name()?.to_str()).any(|name| name.contains("++"))
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -71,6 +86,13 @@ impl Compiler {
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.path);
         command.args(&self.leading_arguments);
+        command
+    }
+
+    /// For commands of our own, which must not write to the dependency file that the environment names.
+    pub fn silent_command(&self) -> Command {
+        let mut command = self.command();
+        command.env_remove("DEPENDENCIES_OUTPUT").env_remove("SUNPRO_DEPENDENCIES");
         command
     }
 
@@ -85,9 +107,9 @@ impl Compiler {
 
     /// The text of [`Compiler::preprocess`] alone.
     pub fn expand(&self, line: &CommandLine, source: &Path) -> Result<Vec<u8>> {
-        let mut command = self.command();
+        let mut command = self.silent_command();
         command.args(line.words(&[Role::Preprocessor, Role::Flag])).args(["-w", "-E", "-x", "c"]).arg(source);
-        Ok(output_of(command.env_remove("DEPENDENCIES_OUTPUT").env_remove("SUNPRO_DEPENDENCIES"))?.stdout)
+        Ok(output_of(&mut command)?.stdout)
     }
 
     /// The dialect of [`Compiler::preprocess`] alone.
@@ -97,9 +119,9 @@ impl Compiler {
 
     /// Asks for the predefined macros, without the user's `-D`, which could imitate them.
     fn start_probe(&self, line: &CommandLine) -> Result<Child> {
-        let mut command = self.command();
+        let mut command = self.silent_command();
         command.args(line.words(&[Role::Flag])).args(["-w", "-E", "-dM", "-x", "c", "/dev/null"]);
-        start(command.env_remove("DEPENDENCIES_OUTPUT").env_remove("SUNPRO_DEPENDENCIES"))
+        start(&mut command)
     }
 }
 
