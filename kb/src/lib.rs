@@ -1,1 +1,32 @@
 //! Instances, similarity, selection, storage and exchange.
+//!
+//! Internal to nestwise: this API changes between releases. The stored formats do not; they are
+//! described in `docs/knowledge-base.md`.
+
+mod archive;
+mod envelope;
+mod error;
+mod fit;
+mod iblo;
+mod index;
+mod instance;
+mod journal;
+mod knowledge;
+mod learned;
+mod machine;
+mod own;
+mod profile;
+mod query;
+mod recipe_space;
+mod store;
+mod weights;
+
+pub use archive::Archive;
+pub use envelope::{FORMAT_VERSION, LARGEST_EXPORT};
+pub use error::{Error, Flaw};
+pub use instance::{Backend, Conditions, Instance, Origin, Subject};
+pub use knowledge::Knowledge;
+pub use machine::Machine;
+pub use query::{Basis, Choice, Precedent, Query, Strategy};
+pub use store::{Scope, Store};
+pub use weights::Weights;

@@ -1,0 +1,173 @@
+//! The local knowledge base: a journal, an index of it, and a snapshot that is quick to read.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use crate::envelope::{self, SNAPSHOT};
+use crate::journal::{Journal, Lock, Mark};
+use crate::{Archive, Error, Flaw, Instance, Knowledge, Origin, index};
+
+/// The snapshot is renewed when the journal has grown by this many bytes and by an eighth.
+const SNAPSHOT_LAG: u64 = 256 << 10;
+
+/// Holds no file open, and creates nothing until it is written to. Readers never wait for writers.
+#[derive(Clone, Debug)]
+pub struct Store {
+    folder: PathBuf,
+    pub(crate) journal: Journal,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Everything,
+    /// Trained, tuned and imported instances only, so that running a program changes no build.
+    AheadOfTime,
+}
+
+impl Store {
+    /// In `NESTWISE_HOME`, or else in the user's data folder.
+    pub fn home() -> Result<Store, Error> {
+        let set = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let data = || set("XDG_DATA_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/share")));
+        let home = set("NESTWISE_HOME").or_else(|| Some(data()?.join("nestwise"))).ok_or(Error::NoHome)?;
+        Ok(Store::at(std::path::absolute(&home).map_err(Error::at(&home))?))
+    }
+
+    /// In the folder `kb` of this home.
+    pub fn at(home: impl AsRef<Path>) -> Store {
+        let folder = home.as_ref().join("kb");
+        Store { journal: Journal { path: folder.join("journal") }, folder }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// When it returns `Ok`, the instances are on disk. It touches only the journal, so it is quick.
+    pub fn append(&self, instances: &[Instance]) -> Result<(), Error> {
+        let record = Archive::of(instances);
+        if record.is_empty() {
+            return Ok(());
+        }
+        self.journal.writer()?.append(&record)?;
+        if instances.iter().any(|instance| instance.origin != Origin::Run) {
+            self.revise();
+        }
+        Ok(())
+    }
+
+    /// Changes with every import, training, tuning and pruning, but not with the outcomes of runs.
+    /// A decision cached under another revision should be made again.
+    pub fn revision(&self) -> u64 {
+        let bytes = fs::read(self.folder.join("revision")).unwrap_or_default();
+        bytes.try_into().map_or(0, u64::from_le_bytes)
+    }
+
+    /// The instances are safe by now, and a stale decision is only slower, so a failure is no error.
+    pub(crate) fn revise(&self) {
+        if let Err(error) = fs::write(self.folder.join("revision"), rand::random::<u64>().to_le_bytes()) {
+            tracing::debug!("the revision stays: {error}");
+        }
+    }
+
+    /// Renews the snapshot if much has been appended and no other process is at it.
+    /// It may open sled, which starts threads: do not call it in the process of a user's program.
+    pub fn maintain(&self) -> Result<(), Error> {
+        let covered = self.snapshot_mark().map_or(0, |mark| mark.end);
+        let due = self.journal.length().abs_diff(covered) > SNAPSHOT_LAG.max(covered / 8);
+        if due { self.renew_snapshot(false) } else { Ok(()) }
+    }
+
+    /// Has the index take in the journal, and writes the snapshot from it.
+    pub fn snapshot(&self) -> Result<(), Error> {
+        self.renew_snapshot(true)
+    }
+
+    fn renew_snapshot(&self, wait: bool) -> Result<(), Error> {
+        let Some(_lock) = Lock::take(&self.folder.join("index.lock"), wait)? else { return Ok(()) };
+        let (mark, recent) = index::take_in(&self.folder.join("index"), &self.journal)?;
+        let records = [envelope::seal(SNAPSHOT, &mark), envelope::seal(SNAPSHOT, &recent)];
+        envelope::replace_file(&self.snapshot_path(), &records.concat())
+    }
+
+    pub(crate) fn snapshot_path(&self) -> PathBuf {
+        self.folder.join("snapshot")
+    }
+
+    fn snapshot_mark(&self) -> Option<Mark> {
+        let mut start = Vec::new();
+        File::open(self.snapshot_path()).ok()?.take(256).read_to_end(&mut start).ok()?;
+        envelope::open(SNAPSHOT, &start).ok()?.0
+    }
+
+    pub(crate) fn read_snapshot(&self) -> Result<(Option<Mark>, Archive), Error> {
+        let path = self.snapshot_path();
+        let bytes = match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Default::default()),
+            read => read.map_err(Error::at(&path))?,
+        };
+        let open = || {
+            let (mark, length) = envelope::open(SNAPSHOT, &bytes)?;
+            Ok((mark, envelope::open(SNAPSHOT, &bytes[length..])?.0))
+        };
+        match open() {
+            Err(Flaw::Newer(_)) => Ok(Default::default()),
+            opened => opened.map_err(|_| Error::Damaged(path)),
+        }
+    }
+
+    /// The built-in knowledge and this store's. What cannot be read is left out, with a
+    /// [`Knowledge::warning`].
+    pub fn knowledge(&self, scope: Scope) -> Knowledge {
+        let mut warning = None;
+        let mut warn = |error: Error| warning = Some(error.to_string());
+        let (mark, snapshot) = self.read_snapshot().map_err(&mut warn).unwrap_or_default();
+        let reading = self.journal.read(mark).map_err(&mut warn).unwrap_or_default();
+        if reading.damaged_bytes > 0 {
+            warn(Error::Damaged(self.journal.path.clone()));
+        }
+        let mut archives = vec![Archive::built_in()];
+        archives.extend(reading.resumed.then_some(snapshot));
+        archives.extend(reading.records);
+        if scope == Scope::AheadOfTime {
+            for archive in &mut archives[1..] {
+                archive
+                    .series
+                    .retain(|series| series.heading.origin != Origin::Run || series.heading.imported);
+            }
+        }
+        Knowledge { warning, ..Knowledge::from_archives(&archives) }
+    }
+
+    /// Every readable local instance, without the built-in ones.
+    pub fn archive(&self) -> Result<Archive, Error> {
+        Ok(Archive::merge(&self.journal.read(None)?.records))
+    }
+
+    /// See [`Store::archive`].
+    pub fn instances(&self) -> Result<Vec<Instance>, Error> {
+        Ok(self.archive()?.instances())
+    }
+
+    /// Writes the local instances to a file, and says how many.
+    pub fn export(&self, path: &Path) -> Result<usize, Error> {
+        let archive = self.archive()?;
+        archive.write(path).map(|()| archive.len())
+    }
+
+    /// Adds the instances that are not here yet, and says how many. If any file is refused, none is added.
+    pub fn import(&self, paths: &[impl AsRef<Path>]) -> Result<usize, Error> {
+        let files: Vec<Archive> =
+            paths.iter().map(|path| Archive::read(path.as_ref())).collect::<Result<_, _>>()?;
+        let known: HashSet<u128> = self.journal.read(None)?.records.iter().flat_map(Archive::ids).collect();
+        let fresh =
+            Archive::select(&files, |heading| heading.imported = true, |row| !known.contains(&row.id));
+        if !fresh.is_empty() {
+            self.journal.writer()?.append(&fresh)?;
+            self.revise();
+        }
+        Ok(fresh.len())
+    }
+}
