@@ -3,22 +3,32 @@
 //! Internal to nestwise: this API changes between releases.
 
 mod affine;
+pub mod arithmetic;
 mod cond;
+mod entry;
 mod expr;
 mod guard;
+mod interpret;
 mod math;
+pub mod memory;
 mod nest;
+mod parse;
 mod print;
 mod types;
+mod verify;
 mod work;
 
 pub use affine::{Affine, Atom};
 pub use cond::Cond;
+pub use entry::Region;
 pub use expr::{Access, BinaryOp, Comparison, Expr, ExprKind, Permissions, UnaryOp};
 pub use guard::{Extent, Guard, PARAM_LIMIT, Scan};
+pub use interpret::interpret;
 pub use math::MathFunction;
 pub use nest::{
     Array, ArrayInfo, Counter, CounterInfo, Loop, Nest, Node, Param, ParamInfo, Record, Statement, Storage,
     Stride,
 };
+pub use parse::ParseError;
 pub use types::Type;
+pub use verify::VerifyError;

@@ -1,0 +1,336 @@
+//! Evaluates a [`Guard`] on the frame of one entry into a nest.
+//!
+//! Extents are compared as intervals of bytes, so interleaved arrays count as meeting. An extent does not
+//! meet itself if, leaving out dimensions of one element, each stride is at least the size of an element
+//! plus the spans of all the dimensions with smaller strides.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
+
+use crate::memory::{load, stride_in};
+use crate::{Array, ArrayInfo, Atom, Extent, Guard, Nest, PARAM_LIMIT, Scan, Storage, Stride, Type};
+
+const POINTER_BYTES: u32 = size_of::<usize>() as u32;
+
+/// The bytes `start..end` hold everything that a nest touches of an array, of its table, or of one row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region {
+    pub array: Array,
+    pub start: usize,
+    pub end: usize,
+    pub written: bool,
+}
+
+impl Guard {
+    /// Whether transformed code may run on this frame.
+    ///
+    /// # Safety
+    /// The original nest must be able to run on `frame`: index arrays and row tables are read.
+    pub unsafe fn passes(&self, nest: &Nest, frame: &[u64]) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { Footprint::of(self, nest, frame) }.is_some_and(|footprint| footprint.is_separate(self, nest))
+    }
+
+    /// The memory that the nest may touch, overlapping or not. `None` if an earlier part of the guard fails.
+    ///
+    /// # Safety
+    /// As for [`Guard::passes`].
+    pub unsafe fn regions(&self, nest: &Nest, frame: &[u64]) -> Option<Vec<Region>> {
+        // SAFETY: the caller's promise.
+        let footprint = unsafe { Footprint::of(self, nest, frame) }?;
+        let blocks = footprint.blocks.iter().map(|block| block.region);
+        Some(blocks.chain(footprint.rows.iter().map(|row| row.region)).collect())
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Dimension {
+    least: i64,
+    greatest: i64,
+    stride: i64,
+}
+
+type Shape = SmallVec<[Dimension; 4]>;
+
+/// A strided extent, a table of rows, or watched bytes.
+struct Block {
+    region: Region,
+    address: u64,
+    shape: Shape,
+}
+
+struct Row {
+    /// Covers whole records.
+    region: Region,
+    /// Equal for the fields of one row of records, which do not count as meeting.
+    identity: (Array, i64),
+    meets_itself: bool,
+}
+
+#[derive(Default)]
+struct Footprint {
+    blocks: SmallVec<[Block; 12]>,
+    rows: Vec<Row>,
+}
+
+/// The values of the nest's parameters and of those that scans define.
+struct Values<'a> {
+    nest: &'a Nest,
+    frame: &'a [u64],
+    scanned: SmallVec<[i64; 8]>,
+}
+
+impl Values<'_> {
+    fn leaf(&self, atom: &Atom, row: Option<i64>) -> Option<i64> {
+        match atom {
+            Atom::Param(param) => match self.nest.params.get(*param) {
+                Some(info) => {
+                    let value = self.frame[param.index()] as i64;
+                    (value >= 0 || info.ty != Type::U64).then_some(value)
+                }
+                None => self.scanned.get(param.index() - self.nest.params.len()).copied(),
+            },
+            Atom::Counter(counter) if counter.index() == 0 => row,
+            _ => None,
+        }
+    }
+
+    fn address(&self, array: Array) -> u64 {
+        self.frame[self.nest.frame_word_of(array)]
+    }
+
+    /// # Safety
+    /// The scanned elements must be readable.
+    unsafe fn scan(&self, scan: &Scan) -> Option<[i64; 2]> {
+        let leaf = |atom: &Atom| self.leaf(atom, None);
+        let (first, last) = (scan.first.evaluate(&leaf)?, scan.last.evaluate(&leaf)?);
+        if first > last {
+            return Some([0, -1]);
+        }
+        let info = &self.nest.arrays[scan.array];
+        let Storage::Strided(strides) = &info.storage else { return None };
+        let &[stride] = strides.as_slice() else { return None };
+        let stride = stride_in(self.frame, stride);
+        let base = self.address(scan.array).checked_add(field_offset(info).into())?;
+        bytes_of(base, &[Dimension { least: first, greatest: last, stride }], info.element.bytes())?;
+        let (mut least, mut greatest, mut descends) = (i64::MAX, i64::MIN, false);
+        for index in first..=last {
+            // SAFETY: the caller's promise; `bytes_of` showed that the address does not wrap.
+            let value = unsafe { load(info.element, base.wrapping_add_signed(index * stride)) } as i64;
+            descends |= value < greatest;
+            (least, greatest) = (least.min(value), greatest.max(value));
+        }
+        let wrapped = info.element == Type::U64 && least < 0;
+        let usable = is_bounded(least) && is_bounded(greatest) && !wrapped && !(scan.ascending && descends);
+        usable.then_some([least, greatest])
+    }
+
+    /// The outer `None` is an overflow; the inner one an empty range.
+    fn shape(&self, extent: &Extent, strides: &[Stride], row: Option<i64>) -> Option<Option<Shape>> {
+        let leaf = |atom: &Atom| self.leaf(atom, row);
+        let ranges = extent.ranges.get(usize::from(row.is_some())..)?;
+        if ranges.len() != strides.len() {
+            return None;
+        }
+        let mut shape = Shape::new();
+        for ((least, greatest), &stride) in ranges.iter().zip(strides) {
+            let (least, greatest) = (least.evaluate(&leaf)?, greatest.evaluate(&leaf)?);
+            if least > greatest {
+                return Some(None);
+            }
+            shape.push(Dimension { least, greatest, stride: stride_in(self.frame, stride) });
+        }
+        Some(Some(shape))
+    }
+}
+
+impl Footprint {
+    /// # Safety
+    /// As for [`Guard::passes`].
+    #[inline]
+    unsafe fn of(guard: &Guard, nest: &Nest, frame: &[u64]) -> Option<Footprint> {
+        let mut values = Values { nest, frame, scanned: SmallVec::new() };
+        if !guard.bounded.iter().all(|&param| values.leaf(&Atom::Param(param), None).is_some_and(is_bounded))
+        {
+            return None;
+        }
+        for scan in &guard.scans {
+            // SAFETY: the original nest reads these elements.
+            let ends = unsafe { values.scan(scan) }?;
+            values.scanned.extend(ends);
+        }
+        if !guard.condition.evaluate(&|atom| values.leaf(atom, None))? {
+            return None;
+        }
+        let mut footprint = Footprint::default();
+        for extent in &guard.extents {
+            if !extent.touched.evaluate(&|atom| values.leaf(atom, None))? {
+                continue;
+            }
+            let (info, address) = (&nest.arrays[extent.array], values.address(extent.array));
+            match &info.storage {
+                Storage::Strided(strides) => {
+                    if let Some(shape) = values.shape(extent, strides, None)? {
+                        let first = address.checked_add(field_offset(info).into())?;
+                        let bytes = bytes_of(first, &shape, info.element.bytes())?;
+                        footprint.add_block(extent.array, extent.written, bytes, address, shape);
+                    }
+                }
+                // SAFETY: the original nest reads these entries of the table.
+                Storage::Rows(strides) => unsafe { footprint.add_rows(&values, extent, strides) }?,
+                Storage::Watched(size) if address != 0 => {
+                    let bytes = bytes_of(address, &[], *size)?;
+                    footprint.add_block(extent.array, false, bytes, address, Shape::new());
+                }
+                Storage::Watched(_) | Storage::Local { .. } => {}
+            }
+        }
+        Some(footprint)
+    }
+
+    fn add_block(&mut self, array: Array, written: bool, bytes: Range<usize>, address: u64, shape: Shape) {
+        let region = Region { array, start: bytes.start, end: bytes.end, written };
+        self.blocks.push(Block { region, address, shape });
+    }
+
+    /// # Safety
+    /// The table entries of the rows that are touched must be readable.
+    unsafe fn add_rows(&mut self, values: &Values, extent: &Extent, strides: &[Stride]) -> Option<()> {
+        let leaf = |atom: &Atom| values.leaf(atom, None);
+        let (least, greatest) = extent.ranges.first()?;
+        let (least, greatest) = (least.evaluate(&leaf)?, greatest.evaluate(&leaf)?);
+        if least > greatest {
+            return Some(());
+        }
+        let (array, written) = (extent.array, extent.written);
+        let (info, table) = (&values.nest.arrays[array], values.address(array));
+        let entries = [Dimension { least, greatest, stride: POINTER_BYTES.into() }];
+        self.add_block(array, false, bytes_of(table, &entries, POINTER_BYTES)?, table, Shape::new());
+        let mut fields = values.nest.arrays.iter();
+        let owner = fields.find(|(other, field)| same_record(info, field) && values.address(*other) == table);
+        let owner = owner.map_or(array, |(first_field, _)| first_field);
+        for index in least..=greatest {
+            let Some(shape) = values.shape(extent, strides, Some(index))? else { continue };
+            // SAFETY: the caller's promise.
+            let address = unsafe { load(Type::U64, table.wrapping_add_signed(index * entries[0].stride)) };
+            let Range { start, end } = bytes_of(address, &shape, unit_bytes(info))?;
+            self.rows.push(Row {
+                region: Region { array, start, end, written },
+                identity: (owner, index),
+                meets_itself: written && meets_itself(shape, unit_bytes(info)),
+            });
+        }
+        Some(())
+    }
+
+    fn is_separate(self, guard: &Guard, nest: &Nest) -> bool {
+        for (position, block) in self.blocks.iter().enumerate() {
+            let unit = unit_bytes(&nest.arrays[block.region.array]);
+            if block.region.written && meets_itself(Shape::from_slice(&block.shape), unit) {
+                return false;
+            }
+            let earlier = self.blocks[..position].iter();
+            let mut conflicting = earlier.filter(|other| other.region.conflicts_with(&block.region));
+            if conflicting.any(|other| !may_share_memory(block, other, guard, nest))
+                || self.rows.iter().any(|row| row.region.conflicts_with(&block.region))
+            {
+                return false;
+            }
+        }
+        rows_are_separate(self.rows)
+    }
+}
+
+impl Region {
+    fn conflicts_with(&self, other: &Region) -> bool {
+        (self.written || other.written) && self.start < other.end && other.start < self.end
+    }
+}
+
+/// Whether two blocks are fields of the same records, or one array under two names that the guard allows.
+fn may_share_memory(a: &Block, b: &Block, guard: &Guard, nest: &Nest) -> bool {
+    let pair = (a.region.array, b.region.array);
+    let (first, second) = (&nest.arrays[pair.0], &nest.arrays[pair.1]);
+    let layout = |info: &ArrayInfo| (info.element.bytes(), field_offset(info), unit_bytes(info));
+    let may_coincide = layout(first) == layout(second)
+        && guard.may_coincide.iter().any(|&allowed| allowed == pair || allowed == (pair.1, pair.0));
+    let aligned = [first, second].iter().all(|info| matches!(info.storage, Storage::Strided(_)))
+        && a.address == b.address
+        && a.shape
+            .iter()
+            .map(|dimension| dimension.stride)
+            .eq(b.shape.iter().map(|dimension| dimension.stride));
+    let union = a.shape.iter().zip(&b.shape).map(|(a, b)| Dimension {
+        least: a.least.min(b.least),
+        greatest: a.greatest.max(b.greatest),
+        stride: a.stride,
+    });
+    (same_record(first, second) || may_coincide)
+        && aligned
+        && !meets_itself(union.collect(), unit_bytes(first))
+}
+
+fn rows_are_separate(mut rows: Vec<Row>) -> bool {
+    if rows.iter().any(|row| row.meets_itself) {
+        return false;
+    }
+    rows.sort_by_key(|row| row.identity);
+    rows.dedup_by(|field, kept| {
+        if field.identity == kept.identity {
+            kept.region.start = kept.region.start.min(field.region.start);
+            kept.region.end = kept.region.end.max(field.region.end);
+            kept.region.written |= field.region.written;
+        }
+        field.identity == kept.identity
+    });
+    rows.sort_by_key(|row| row.region.start);
+    let (mut touched_to, mut written_to) = (0, 0);
+    rows.iter().all(|&Row { region, .. }| {
+        let free_from = if region.written { touched_to } else { written_to };
+        touched_to = region.end.max(touched_to);
+        written_to = if region.written { region.end } else { written_to };
+        region.start >= free_from
+    })
+}
+
+fn meets_itself(mut shape: Shape, unit_bytes: u32) -> bool {
+    shape.sort_unstable_by_key(|dimension| dimension.stride.unsigned_abs());
+    let mut covered = u64::from(unit_bytes);
+    shape.iter().filter(|dimension| dimension.least != dimension.greatest).any(|dimension| {
+        let (stride, steps) = (dimension.stride.unsigned_abs(), dimension.greatest.abs_diff(dimension.least));
+        let too_close = stride < covered;
+        covered = covered.saturating_add(stride.saturating_mul(steps));
+        too_close
+    })
+}
+
+fn bytes_of(address: u64, shape: &[Dimension], unit_bytes: u32) -> Option<Range<usize>> {
+    let (mut start, mut end) = (address, address.checked_add(unit_bytes.into())?);
+    let (mut below, mut above) = (0i64, 0i64);
+    for dimension in shape {
+        let a = dimension.least.checked_mul(dimension.stride)?;
+        let b = dimension.greatest.checked_mul(dimension.stride)?;
+        (below, above) = (below.checked_add(a.min(b))?, above.checked_add(a.max(b))?);
+    }
+    (start, end) = (start.checked_add_signed(below)?, end.checked_add_signed(above)?);
+    Some(start.try_into().ok()?..end.try_into().ok()?)
+}
+
+fn is_bounded(value: i64) -> bool {
+    value.unsigned_abs() < PARAM_LIMIT as u64
+}
+
+fn same_record(a: &ArrayInfo, b: &ArrayInfo) -> bool {
+    a.record.zip(b.record).is_some_and(|(a, b)| a.id == b.id)
+}
+
+fn field_offset(info: &ArrayInfo) -> u32 {
+    info.record.map_or(0, |record| record.offset)
+}
+
+fn unit_bytes(info: &ArrayInfo) -> u32 {
+    info.record.map_or(info.element.bytes(), |record| record.bytes)
+}
