@@ -233,6 +233,12 @@ impl Archive {
         Ok(())
     }
 
+    /// Whether the file starts like an export.
+    pub fn is_at(path: &Path) -> bool {
+        let mut magic = [0; EXPORT.len()];
+        File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *EXPORT
+    }
+
     pub fn read(path: &Path) -> Result<Archive, Error> {
         let mut bytes = Vec::new();
         File::open(path)

@@ -23,9 +23,13 @@ const DIGEST_BYTES: usize = 16;
 pub(crate) fn take_in(folder: &Path, journal: &Journal) -> Result<(Option<Mark>, Archive), Error> {
     update(folder, journal).or_else(|error| {
         tracing::debug!("rebuilding the index from the journal: {error}");
-        fs::remove_dir_all(folder).map_err(Error::at(folder))?;
+        discard(folder)?;
         update(folder, journal)
     })
+}
+
+pub(crate) fn discard(folder: &Path) -> Result<(), Error> {
+    if folder.exists() { fs::remove_dir_all(folder).map_err(Error::at(folder)) } else { Ok(()) }
 }
 
 fn update(folder: &Path, journal: &Journal) -> Result<(Option<Mark>, Archive), Error> {

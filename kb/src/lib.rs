@@ -19,6 +19,8 @@ mod profile;
 mod query;
 mod recipe_space;
 mod store;
+mod summary;
+mod upkeep;
 mod weights;
 
 pub use archive::Archive;
@@ -29,4 +31,6 @@ pub use knowledge::Knowledge;
 pub use machine::Machine;
 pub use query::{Basis, Choice, Precedent, Query, Strategy};
 pub use store::{Scope, Store};
+pub use summary::{AreaSummary, Category, PointSummary, Similar};
+pub use upkeep::{Checked, Pruned};
 pub use weights::Weights;

@@ -26,6 +26,13 @@ pub enum Scope {
     AheadOfTime,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Renewal {
+    IfFree,
+    Now,
+    FromScratch,
+}
+
 impl Store {
     /// In `NESTWISE_HOME`, or else in the user's data folder.
     pub fn home() -> Result<Store, Error> {
@@ -77,22 +84,31 @@ impl Store {
     pub fn maintain(&self) -> Result<(), Error> {
         let covered = self.snapshot_mark().map_or(0, |mark| mark.end);
         let due = self.journal.length().abs_diff(covered) > SNAPSHOT_LAG.max(covered / 8);
-        if due { self.renew_snapshot(false) } else { Ok(()) }
+        if due { self.renew_snapshot(Renewal::IfFree) } else { Ok(()) }
     }
 
     /// Has the index take in the journal, and writes the snapshot from it.
     pub fn snapshot(&self) -> Result<(), Error> {
-        self.renew_snapshot(true)
+        self.renew_snapshot(Renewal::Now)
     }
 
-    fn renew_snapshot(&self, wait: bool) -> Result<(), Error> {
+    pub(crate) fn rebuild(&self) -> Result<(), Error> {
+        self.renew_snapshot(Renewal::FromScratch)
+    }
+
+    fn renew_snapshot(&self, renewal: Renewal) -> Result<(), Error> {
+        let wait = renewal != Renewal::IfFree;
         let Some(_lock) = Lock::take(&self.folder.join("index.lock"), wait)? else { return Ok(()) };
-        let (mark, recent) = index::take_in(&self.folder.join("index"), &self.journal)?;
+        let folder = self.folder.join("index");
+        if renewal == Renewal::FromScratch {
+            index::discard(&folder)?;
+        }
+        let (mark, recent) = index::take_in(&folder, &self.journal)?;
         let records = [envelope::seal(SNAPSHOT, &mark), envelope::seal(SNAPSHOT, &recent)];
         envelope::replace_file(&self.snapshot_path(), &records.concat())
     }
 
-    pub(crate) fn snapshot_path(&self) -> PathBuf {
+    fn snapshot_path(&self) -> PathBuf {
         self.folder.join("snapshot")
     }
 
@@ -143,18 +159,16 @@ impl Store {
 
     /// Every readable local instance, without the built-in ones.
     pub fn archive(&self) -> Result<Archive, Error> {
-        Ok(Archive::merge(&self.journal.read(None)?.records))
+        let reading = self.journal.read(None)?;
+        if reading.damaged_bytes > 0 {
+            tracing::warn!("{}", Error::Damaged(self.journal.path.clone()));
+        }
+        Ok(Archive::merge(&reading.records))
     }
 
     /// See [`Store::archive`].
     pub fn instances(&self) -> Result<Vec<Instance>, Error> {
         Ok(self.archive()?.instances())
-    }
-
-    /// Writes the local instances to a file, and says how many.
-    pub fn export(&self, path: &Path) -> Result<usize, Error> {
-        let archive = self.archive()?;
-        archive.write(path).map(|()| archive.len())
     }
 
     /// Adds the instances that are not here yet, and says how many. If any file is refused, none is added.

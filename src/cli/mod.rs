@@ -44,6 +44,8 @@ struct Cli {
 enum Command {
     /// Race programs under nestwise and under the installed compilers
     Bench(bench::Args),
+    /// Inspect, train and exchange the knowledge base
+    Kb(kb::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, or write the pages of all commands into a folder
@@ -59,6 +61,7 @@ pub fn main() -> ExitCode {
 fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
         Command::Bench(args) => bench::main(args),
+        Command::Kb(args) => kb::main(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "nestwise", &mut script);
