@@ -1,8 +1,8 @@
 //! Fitting the weights of `learned` by cross-validation.
 //!
 //! Each well-explored nest in turn gets a recipe from the nests of the other families, and is
-//! charged that recipe's loss among its own trials. Coordinate descent halves or doubles one weight
-//! at a time. With so few nests chance gains are common, so a change must help several of them.
+//! charged that recipe's loss among its own trials. Coordinate descent halves, doubles or quadruples
+//! one weight at a time. With few nests chance gains are common, so a change must help several.
 
 use std::collections::HashMap;
 
@@ -36,7 +36,8 @@ impl Weights {
             let before = weights.clone();
             for &feature in Feature::ALL {
                 let weight = weights.get(feature);
-                for changed in [weight.saturating_mul(2).max(weight.saturating_add(6)), weight / 2] {
+                let raised = |factor: u8| weight.max(4).saturating_mul(factor);
+                for changed in [raised(2), weight / 2, raised(4)] {
                     let trial = weights.clone().with(feature, changed);
                     let trial_losses = folds.losses(&trial);
                     if improvement(&losses, &trial_losses) > LEAST_IMPROVEMENT {

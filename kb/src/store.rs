@@ -36,9 +36,8 @@ enum Renewal {
 impl Store {
     /// In `NESTWISE_HOME`, or else in the user's data folder.
     pub fn home() -> Result<Store, Error> {
-        let set = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let data = || set("XDG_DATA_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/share")));
-        let home = set("NESTWISE_HOME").or_else(|| Some(data()?.join("nestwise"))).ok_or(Error::NoHome)?;
+        let set = std::env::var_os("NESTWISE_HOME").filter(|value| !value.is_empty()).map(PathBuf::from);
+        let home = set.or_else(|| Some(dirs::data_dir()?.join("nestwise"))).ok_or(Error::NoHome)?;
         Ok(Store::at(std::path::absolute(&home).map_err(Error::at(&home))?))
     }
 
