@@ -112,11 +112,10 @@ impl Feature {
             Values::Flag => ["no", "yes"][at].into(),
             Values::Words(words) => words[at].into(),
             Values::SizeClass => format!("4^{at}"),
+            Values::Counts(starts) if self == Feature::ElementBytes => starts[at].to_string(),
             Values::Counts(starts) => match starts.get(at + 1) {
                 None => format!("{}+", starts[at]),
-                Some(next) if next - 1 == starts[at] || self == Feature::ElementBytes => {
-                    starts[at].to_string()
-                }
+                Some(next) if next - 1 == starts[at] => starts[at].to_string(),
                 Some(next) => format!("{}-{}", starts[at], next - 1),
             },
         }
