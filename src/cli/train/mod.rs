@@ -1,1 +1,3 @@
 //! `kb train`, `kb evaluate`, `tune` and `calibrate`.
+
+pub mod corpus;
