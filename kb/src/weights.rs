@@ -58,7 +58,7 @@ impl Weights {
     }
 
     /// From 1 for equal features down to 0.
-    pub(crate) fn similarity(&self, a: &Features, b: &Features) -> f64 {
+    pub fn similarity(&self, a: &Features, b: &Features) -> f64 {
         let total: f64 = self.0.iter().copied().map(f64::from).sum();
         (1.0 - f64::from(self.distance(a, b)) / total.max(1.0)).max(0.0)
     }
