@@ -23,7 +23,7 @@ pub use cond::Cond;
 pub use entry::Region;
 pub use expr::{Access, BinaryOp, Comparison, Expr, ExprKind, Permissions, UnaryOp};
 pub use guard::{Extent, Guard, PARAM_LIMIT, Scan};
-pub use interpret::interpret;
+pub use interpret::{Event, Interpreter, Pending, Place, interpret};
 pub use math::MathFunction;
 pub use nest::{
     Array, ArrayInfo, Counter, CounterInfo, Loop, Nest, Node, Param, ParamInfo, Record, Statement, Storage,
