@@ -5,8 +5,9 @@
 pub mod c;
 pub mod cranelift;
 pub mod host;
-mod libm;
 pub mod lir;
+#[path = "lir/interpret.rs"]
+mod lir_interpret;
 #[path = "lir/print.rs"]
 mod lir_print;
 #[path = "lir/verify.rs"]
@@ -24,6 +25,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+pub use lir_interpret::interpret;
 pub use lir_verify::Invalid;
 pub use loaded::{LoadError, Loaded};
 pub use machine_code::MachineCode;

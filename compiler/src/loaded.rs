@@ -12,7 +12,7 @@ use memmap2::{Mmap, MmapMut};
 
 use crate::host::Code;
 use crate::machine_code::Symbol;
-use crate::{Isa, MachineCode, c, libm};
+use crate::{Isa, MachineCode, c};
 
 /// The code stays in memory until this is dropped.
 #[derive(Debug)]
@@ -28,8 +28,6 @@ pub enum LoadError {
     Memory(#[from] io::Error),
     #[error("cannot load the compiled nest: {0}")]
     Library(#[from] libloading::Error),
-    #[error("the math library has no `{0}`")]
-    MissingSymbol(String),
     #[error("this processor does not run {0:?} code")]
     Processor(Isa),
     #[error("the stored code is damaged")]
@@ -52,8 +50,7 @@ impl Loaded {
         for relocation in &code.relocations {
             let address = match relocation.symbol {
                 Symbol::Function(index) => function_address(index)?,
-                Symbol::Math(function, ty) => libm::address(function, ty)
-                    .ok_or_else(|| LoadError::MissingSymbol(function.symbol(ty)))?,
+                Symbol::Math(function, ty) => function.address(ty),
             };
             let place = pages.get_mut(relocation.offset..).and_then(|rest| rest.first_chunk_mut());
             *place.ok_or(LoadError::Damaged)? = (address as u64).to_ne_bytes();

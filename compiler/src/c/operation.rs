@@ -4,7 +4,7 @@ use nestwise_ir::{BinaryOp, Comparison, MathFunction, Type, UnaryOp};
 
 use super::function::{Printer, signed};
 use super::literal;
-use crate::lir::{Address, Op, Reg, Rounding, Shape};
+use crate::lir::{Address, Op, Reg, Shape};
 use crate::lir_print::{list, lowercase};
 
 impl Printer<'_> {
@@ -23,7 +23,7 @@ impl Printer<'_> {
             self.line(statement);
         } else if let Some(mask) = mask {
             for lane in 0..lanes {
-                let place = self.memory(element, 1, lane_address(address, element, lane));
+                let place = self.memory(element, 1, address.of_lane(element, lane));
                 self.line(format!("if ({mask}[{lane}]) {place} = {value}[{lane}];"));
             }
         } else {
@@ -69,14 +69,7 @@ impl Printer<'_> {
                     call(MathFunction::Sqrt, lane(a, n))
                 )
             }),
-            Op::Round(rounding, a) => {
-                let function = match rounding {
-                    Rounding::Down => MathFunction::Floor,
-                    Rounding::Up => MathFunction::Ceil,
-                    Rounding::TowardsZero => MathFunction::Trunc,
-                };
-                by_lane(&|n| call(function, lane(a, n)))
-            }
+            Op::Round(rounding, a) => by_lane(&|n| call(rounding.function(), lane(a, n))),
             Op::Call(function, ref arguments) => call(function, list(arguments)),
             Op::Compare(comparison, a, b) => {
                 let bytes = self.lane_type(self.shape(a)).bytes();
@@ -106,7 +99,7 @@ impl Printer<'_> {
             }
             Op::Load { element, address, mask } => {
                 let places: Vec<_> =
-                    (0..lanes).map(|n| self.memory(element, 1, lane_address(address, element, n))).collect();
+                    (0..lanes).map(|n| self.memory(element, 1, address.of_lane(element, n))).collect();
                 by_lane(&|n| masked(mask, n, &places[n as usize]))
             }
             Op::Gather { base, offsets, mask } => {
@@ -191,10 +184,6 @@ impl Printer<'_> {
         let ty = if self.lane_type(shape).bytes() == 4 { Type::U32 } else { Type::U64 };
         self.unit.type_name(ty, shape.lane_count())
     }
-}
-
-fn lane_address(address: Address, element: Type, lane: u32) -> Address {
-    Address { offset: address.offset + (lane * element.bytes()) as i32, ..address }
 }
 
 fn comparison_operator(comparison: Comparison) -> &'static str {

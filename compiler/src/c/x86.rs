@@ -6,7 +6,7 @@ use super::function::{Printer, signed};
 use crate::Isa;
 use crate::lir::{Address, Op, Reg, Shape};
 use crate::lir_print::{list, lowercase};
-use crate::wide::{float_predicate, integer_predicate, rounding_mode};
+use crate::wide::condition::{float_predicate, integer_predicate, rounding_mode};
 
 impl Printer<'_> {
     pub fn x86_set(&mut self, result: Reg, op: &Op) -> Option<String> {
@@ -88,7 +88,8 @@ impl Printer<'_> {
                 Op::Fma { a, b, c, negate_product } => {
                     let name = if negate_product { "vfnmadd231" } else { "vfmadd231" };
                     let inputs = [of(class, a), of(class, b), of("0", c)];
-                    asm(&format!("{name}{suffix} %0, %1, %2"), [of(&format!("={class}"), result)], inputs)
+                    // Without the `&`, gcc is tempted to move the sum to where a dying factor was.
+                    asm(&format!("{name}{suffix} %0, %1, %2"), [of(&format!("=&{class}"), result)], inputs)
                 }
                 Op::Sqrt(a) => simple(&format!("vsqrt{suffix} %0, {source}"), &[a]),
                 Op::Round(rounding, a) => {

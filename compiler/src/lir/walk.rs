@@ -1,8 +1,8 @@
-//! What an instruction reads, sets and contains.
+//! Small questions about the parts of the loop IR: what an instruction reads, sets and contains.
 
-use nestwise_ir::Type;
+use nestwise_ir::{MathFunction, Type};
 
-use crate::lir::{Instr, Reg, Shape};
+use crate::lir::{Address, Instr, Reg, Rounding, Shape};
 
 impl Instr {
     /// The registers that the instruction itself reads, leaving aside those inside it.
@@ -36,6 +36,12 @@ impl Instr {
         }
     }
 
+    pub fn has_loop(block: &[Instr]) -> bool {
+        block.iter().any(|instr| {
+            matches!(instr, Instr::Loop { .. }) || instr.blocks().into_iter().any(Instr::has_loop)
+        })
+    }
+
     /// Visits each instruction of `block`, then those inside it.
     pub fn visit_all<'a>(block: &'a [Instr], visitor: &mut dyn FnMut(&'a Instr)) {
         for instr in block {
@@ -58,6 +64,22 @@ impl Shape {
         match self {
             Shape::Scalar(_) => 1,
             Shape::Vector(_, lanes) | Shape::Mask(lanes) => lanes,
+        }
+    }
+}
+
+impl Address {
+    pub fn of_lane(self, element: Type, lane: u32) -> Address {
+        Address { offset: self.offset + (lane * element.bytes()) as i32, ..self }
+    }
+}
+
+impl Rounding {
+    pub fn function(self) -> MathFunction {
+        match self {
+            Rounding::Down => MathFunction::Floor,
+            Rounding::Up => MathFunction::Ceil,
+            Rounding::TowardsZero => MathFunction::Trunc,
         }
     }
 }

@@ -1,10 +1,20 @@
 //! The wide back end: x86-64 code with AVX2 or AVX-512, without a C compiler.
 
-use nestwise_ir::Comparison;
+mod allocate;
+pub(crate) mod condition;
+mod emit;
+mod forms;
+mod mir;
+mod pool;
+mod select;
+mod usage;
+
 use serde::{Deserialize, Serialize};
 
-use crate::lir::{Kernel, Rounding};
-use crate::{Backend, CompileError, MachineCode};
+use crate::lir::Kernel;
+use crate::{Backend, CompileError, Isa, MachineCode};
+use pool::Pool;
+use usage::Usage;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Allocator {
@@ -31,36 +41,30 @@ impl Default for Passes {
     }
 }
 
-pub fn compile(kernel: &Kernel, _allocator: Allocator, _passes: Passes) -> Result<MachineCode, CompileError> {
-    Err(CompileError::WrongIsa(Backend::Wide, kernel.isa))
-}
-
-/// The immediate of `vcmpps` and its kin.
-pub(crate) fn float_predicate(comparison: Comparison) -> u8 {
-    match comparison {
-        Comparison::Gt => 14,
-        Comparison::Ge => 13,
-        _ => integer_predicate(comparison),
+pub fn compile(kernel: &Kernel, allocator: Allocator, passes: Passes) -> Result<MachineCode, CompileError> {
+    let _span = tracing::debug_span!("wide", ?allocator).entered();
+    if kernel.isa == Isa::Baseline {
+        return Err(CompileError::WrongIsa(Backend::Wide, kernel.isa));
     }
-}
-
-/// The immediate of `vpcmpd` and its kin.
-pub(crate) fn integer_predicate(comparison: Comparison) -> u8 {
-    match comparison {
-        Comparison::Eq => 0,
-        Comparison::Lt => 1,
-        Comparison::Le => 2,
-        Comparison::Ne => 4,
-        Comparison::Ge => 5,
-        Comparison::Gt => 6,
+    let failed = |problem: String| CompileError::Internal(Backend::Wide, problem);
+    let mut pool = Pool::default();
+    let mut programs = Vec::new();
+    for function in &kernel.functions {
+        let mut function = function.clone();
+        let usage = Usage::without_dead_code(&mut function);
+        programs.push(select::select(&function, &usage, kernel.isa, passes, &mut pool));
     }
-}
-
-/// The immediate of `vroundps` and its kin, which does not raise the inexact flag.
-pub(crate) fn rounding_mode(rounding: Rounding) -> u8 {
-    match rounding {
-        Rounding::Down => 9,
-        Rounding::Up => 10,
-        Rounding::TowardsZero => 11,
+    let (mut bytes, mut functions) = (pool.bytes, Vec::new());
+    for mut program in programs {
+        let assignment = allocate::allocate(&mut program, allocator).map_err(failed)?;
+        if cfg!(debug_assertions) {
+            allocate::check(&program, &assignment).map_err(failed)?;
+        }
+        let start = bytes.len().next_multiple_of(64);
+        bytes.resize(start, 0);
+        emit::emit(&program, &assignment, passes.align_loops, &mut bytes)
+            .map_err(|error| failed(error.to_string()))?;
+        functions.push(start..bytes.len());
     }
+    Ok(MachineCode { isa: kernel.isa, bytes, functions, relocations: pool.relocations })
 }

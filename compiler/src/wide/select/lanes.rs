@@ -1,0 +1,98 @@
+//! Making vectors from scalars, and taking them apart.
+
+use iced_x86::Mnemonic::*;
+
+use super::{Selector, by_size, immediate, part};
+use crate::lir::{Reg, Shape};
+use crate::wide::mir::{Class, Operand, Role, Var};
+
+impl Selector<'_> {
+    pub(super) fn iota(&mut self, shape: Shape) -> Var {
+        let bytes = shape.element().map_or(0, |ty| ty.bytes() as usize);
+        let lanes =
+            (0..u64::from(shape.lane_count())).flat_map(|lane| lane.to_le_bytes().into_iter().take(bytes));
+        self.pooled(&lanes.collect::<Vec<u8>>())
+    }
+
+    pub(super) fn broadcast(&mut self, d: Var, a: Reg) {
+        let (ty, mut source) = (self.ty(a), self.source(a));
+        if !ty.is_float() && !self.evex && source.var().is_some() {
+            let lane = self.in_lowest_lane(ty, source);
+            source = self.read(lane);
+        }
+        let variants =
+            if ty.is_float() { [Vbroadcastss, Vbroadcastsd] } else { [Vpbroadcastd, Vpbroadcastq] };
+        self.compute(by_size(ty, variants), d, &[source]);
+    }
+
+    /// Fills each 128 bits lane by lane, and joins halves.
+    pub(super) fn assemble(&mut self, d: Var, lanes: &[Reg]) {
+        let (ty, bytes) = (self.ty(lanes[0]), self.bytes(d));
+        if bytes > 16 {
+            let (lower, upper) = lanes.split_at(lanes.len() / 2);
+            let [lower, upper] = [lower, upper].map(|lanes| {
+                let half = self.program.new_var(Class::Vector, bytes / 2);
+                self.assemble(half, lanes);
+                half
+            });
+            let join = if !self.evex {
+                Vinsertf128
+            } else if bytes == 32 {
+                Vinsertf32x4
+            } else {
+                Vinsertf64x4
+            };
+            self.compute(join, d, &[part(lower, bytes, Role::Read), self.read(upper), immediate(1)]);
+            return;
+        }
+        let mut filled = if ty.is_float() {
+            self.var(lanes[0])
+        } else {
+            let first = self.source(lanes[0]);
+            self.in_lowest_lane(ty, first)
+        };
+        for (position, &lane) in (1u8..).zip(&lanes[1..]) {
+            let next = if usize::from(position) + 1 == lanes.len() { d } else { self.temp_like(d) };
+            let (so_far, source) = (self.read(filled), self.source(lane));
+            match (ty.is_float(), ty.bytes(), source) {
+                (false, ..) => self.compute(
+                    by_size(ty, [Vpinsrd, Vpinsrq]),
+                    next,
+                    &[so_far, source, immediate(position)],
+                ),
+                (true, 4, _) => self.compute(Vinsertps, next, &[so_far, source, immediate(position << 4)]),
+                (true, _, Operand::Memory(_)) => self.compute(Vmovhpd, next, &[so_far, source]),
+                (true, ..) => self.compute(Vunpcklpd, next, &[so_far, source]),
+            };
+            filled = next;
+        }
+    }
+
+    pub(super) fn lane(&mut self, d: Var, a: Reg, lane: u32) {
+        let (ty, vector) = (self.ty(a), self.var(a));
+        let per_piece = 16 / ty.bytes();
+        let (piece, position) =
+            (part(self.piece(vector, lane / per_piece), 16, Role::Read), lane % per_piece);
+        match (ty.is_float(), position) {
+            (true, 0) => self.compute(Vmovaps, d, &[piece]),
+            (true, _) => self.compute(by_size(ty, [Vpermilps, Vpermilpd]), d, &[piece, immediate(position)]),
+            (false, 0) => self.compute(by_size(ty, [Vmovd, Vmovq]), d, &[piece]),
+            (false, _) => self.compute(by_size(ty, [Vpextrd, Vpextrq]), d, &[piece, immediate(position)]),
+        };
+    }
+
+    /// A variable whose lowest 128 bits are those at `position` in `vector`.
+    fn piece(&mut self, vector: Var, position: u32) -> Var {
+        match self.last_piece {
+            _ if position == 0 => vector,
+            Some((place, piece)) if place == (vector, position) => piece,
+            _ => {
+                let piece = self.program.new_var(Class::Vector, 16);
+                let extract = if self.evex { Vextractf32x4 } else { Vextractf128 };
+                self.compute(extract, piece, &[self.read(vector), immediate(position)]);
+                self.last_piece = Some(((vector, position), piece));
+                piece
+            }
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! The text that `nestwise cc` adds to a file: its guards, and its host.
+
+use std::process::Command;
+
+use nestwise_compiler::c::{self, Build, Optimized};
+use nestwise_compiler::cranelift::{self, Effort};
+use nestwise_compiler::host::{Code, Hook, Host};
+use nestwise_compiler::lir::{Argument, Kernel, Op, Shape};
+use nestwise_compiler::wide::{self, Allocator, Passes};
+use nestwise_compiler::{Isa, interpret};
+use nestwise_ir::{
+    Affine, ArrayInfo, BinaryOp, Cond, Counter, Extent, Guard, MathFunction, Nest, Param, ParamInfo, Record,
+    Scan, Storage, Stride, Type,
+};
+use rand::prelude::*;
+use rand_chacha::ChaCha8Rng;
+
+use crate::build::{Builder, WORD, at, indexed, kernel};
+use crate::differential::load;
+use crate::toolchain::{COMPILERS, compile, isas};
+
+const TASKS: usize = 64;
+const DOUBLE: Shape = Shape::Scalar(Type::F64);
+
+/// With `x` and `workers` in the frame, task `n` waits for the one before it, and does
+/// `x[n + 1] = log(x[n + 1]) + x[n] / 3; workers[n] = worker`.
+fn chain(isa: Isa) -> Kernel {
+    let mut entry = Builder::default();
+    entry.function.stack_bytes = 24;
+    let [bytes, count, zero] = [3 << 20, TASKS as i64, 0].map(|value| entry.word(value));
+    let (progress, env) = (entry.hook(Hook::Allocate, &[bytes]).unwrap(), entry.set(WORD, Op::Stack));
+    entry.store(at(progress, 0), zero);
+    for (position, word) in (0..).zip([entry.input(0), entry.input(1), progress]) {
+        entry.store(at(env, 8 * position), word);
+    }
+    let function = entry.set(WORD, Op::Function(1));
+    entry.hook(Hook::ParallelFor, &[function, env, count]);
+    entry.hook(Hook::Release, &[progress]);
+
+    let mut task = Builder::default();
+    let [x, workers, progress] = [0, 1, 2].map(|position| task.input(position));
+    let [index, worker] =
+        [Argument::Index, Argument::Worker].map(|argument| task.set(WORD, Op::Argument(argument)));
+    task.hook(Hook::Wait, &[progress, index]);
+    let [before, own] = [0, 8].map(|offset| task.load(DOUBLE, indexed(x, index, 8, offset)));
+    let (three, one) = (task.set(DOUBLE, Op::Constant(3f64.to_bits())), task.word(1));
+    let (log, third) =
+        (task.set(DOUBLE, Op::Call(MathFunction::Log, vec![own])), task.binary(BinaryOp::Div, before, three));
+    let (sum, next) = (task.binary(BinaryOp::Add, log, third), task.binary(BinaryOp::Add, index, one));
+    task.store(indexed(x, index, 8, 8), sum);
+    task.store(indexed(workers, index, 8, 0), worker);
+    task.hook(Hook::Post, &[progress, next]);
+    kernel(isa, [entry, task])
+}
+
+fn always() -> Guard {
+    Guard { bounded: vec![], scans: vec![], condition: Cond::TRUE, extents: vec![], may_coincide: vec![] }
+}
+
+#[test]
+fn the_static_host_serves_tasks_as_the_program_expects() {
+    let (nest, guard, kernels) = (Nest::default(), always(), isas().map(chain).collect::<Vec<_>>());
+    for (compiler, openmp) in COMPILERS.iter().flat_map(|compiler| [(compiler, false), (compiler, true)]) {
+        let build = Build { isa: Isa::Baseline, openmp };
+        let added = c::ahead_of_time(&[Optimized { nest: &nest, guard: &guard, kernels: &kernels }], build);
+        let source = added.prelude + &include_str!("chain.c").replace("ENTER", &added.enter[0]);
+        let (folder, mut flags) = (tempfile::tempdir().unwrap(), vec!["-O2", "-w", "-frounding-math", "-lm"]);
+        if openmp {
+            let probe = ["-fopenmp", "-shared", "-xc", "/dev/null", "-o", "probe"];
+            if !Command::new(compiler).args(probe).current_dir(&folder).output().unwrap().status.success() {
+                eprintln!("{compiler} has no OpenMP");
+                continue;
+            }
+            flags.push("-fopenmp");
+        }
+        let program = compile(compiler, folder.path(), "chain.c", &source, &flags);
+        let output = Command::new(program)
+            .env("OMP_NUM_THREADS", "3")
+            .env_remove("NESTWISE_THREADS")
+            .output()
+            .unwrap();
+        let expected = format!(
+            "threads {}\nrounding kept\nerrno kept\nerrno set\nnested 0\nchild 0\n",
+            u8::from(openmp)
+        );
+        assert_eq!(String::from_utf8_lossy(&output.stdout), expected, "{compiler}");
+    }
+}
+
+#[test]
+fn machine_code_calls_its_host() {
+    static mut SCRATCH: [i64; 8] = [0; 8];
+    extern "C" fn workers(_: *const Host) -> i64 {
+        1
+    }
+    extern "C" fn allocate(_: *const Host, _: i64) -> *mut u8 {
+        (&raw mut SCRATCH).cast()
+    }
+    extern "C" fn release(_: *const Host, _: *mut u8) {}
+    unsafe extern "C" fn parallel_for(host: *const Host, task: Code, env: *const u64, count: i64) {
+        // SAFETY: the kernel passes its own task and that task's environment.
+        (0..count).for_each(|index| _ = unsafe { task(host, env, index, 0) });
+    }
+    unsafe extern "C" fn wait(_: *const Host, progress: *const i64, value: i64) {
+        // SAFETY: it is the scratch memory.
+        assert_eq!(unsafe { *progress }, value);
+    }
+    unsafe extern "C" fn post(_: *const Host, progress: *mut i64, value: i64) {
+        // SAFETY: it is the scratch memory.
+        unsafe { *progress = value };
+    }
+    let host = Host { workers, allocate, release, parallel_for, wait, post };
+    let outcome = |enter: &dyn Fn(&[u64]) -> i64| {
+        let (mut x, mut workers) = ([2.5f64; TASKS + 1], [7i64; TASKS]);
+        (enter(&[x.as_mut_ptr() as u64, workers.as_mut_ptr() as u64]), x, workers)
+    };
+    for kernel in isas().map(chain) {
+        let loaded = load(&match kernel.isa {
+            Isa::Baseline => cranelift::compile(&kernel, Effort::Quick).unwrap(),
+            _ => wide::compile(&kernel, Allocator::LinearScan, Passes::default()).unwrap(),
+        });
+        // SAFETY: the frame has the arrays that `chain` expects.
+        let expected = outcome(&|frame| unsafe { interpret(&kernel, frame) });
+        // SAFETY: the same.
+        assert_eq!(outcome(&|frame| unsafe { loaded.entry()(&host, frame.as_ptr(), 0, 0) }), expected);
+    }
+}
+
+const PARAMS: usize = 4;
+
+/// Arrays of every kind, with ranges over a few parameters and a scan of the first array.
+fn random_guard(random: &mut ChaCha8Rng) -> (Nest, Guard) {
+    let (mut nest, mut guard) = (Nest::default(), always());
+    for ty in [Type::I64, Type::I64, Type::U64, Type::I64] {
+        nest.params.push(ParamInfo { name: "n".into(), ty });
+    }
+    let param = |n: usize| Affine::from(Param::from_u32(n as u32));
+    let mut add = |storage, element, record| {
+        nest.arrays.push(ArrayInfo { name: "a".into(), element, storage, live_out: true, record })
+    };
+    let indices = add(Storage::Strided(vec![Stride::Constant(4)]), Type::I32, None);
+    guard.bounded = (0..random.random_range(2..4)).map(Param::from_u32).collect();
+    guard.scans.push(Scan {
+        array: indices,
+        first: 0.into(),
+        last: param(0),
+        ascending: random.random_ratio(1, 4),
+    });
+    guard.condition = Cond::any([Cond::at_most(param(2) * 3, 9), Cond::less(param(1).div_floor(2), 1)]);
+    let (rank, records) = (random.random_range(0..3), random.random_ratio(1, 3));
+    for n in 0..random.random_range(2..4) {
+        let strides = [Stride::Param(Param::from_u32(3)), Stride::Constant(16)][2 - rank..].to_vec();
+        let storage = match random.random_range(0..7) {
+            0 => Storage::Watched(8),
+            1 | 2 => Storage::Rows(strides),
+            _ => Storage::Strided(strides),
+        };
+        let (rows, watched) = (matches!(storage, Storage::Rows(_)), matches!(storage, Storage::Watched(_)));
+        let mut ends = vec![param(0), param(1) - 1, param(PARAMS + 1), param(0).lesser(param(2)), 0.into()];
+        let mut ranges = Vec::new();
+        if rows {
+            ranges.push((0.into(), param(1)));
+            ends.push(Counter::from_u32(0).into());
+        }
+        for _ in 0..if watched { 0 } else { rank } {
+            ranges.push((random.random_range(-1..2).into(), ends.choose(random).unwrap().clone()));
+        }
+        let array = add(
+            storage,
+            Type::F32,
+            (records && !watched).then_some(Record { id: 0, bytes: 16, offset: 4 * n }),
+        );
+        let touched = if random.random() { Cond::TRUE } else { Cond::less(0, param(0)) };
+        if let Some(last) = guard.extents.last().filter(|_| random.random()) {
+            guard.may_coincide.push((last.array, array));
+        }
+        guard.extents.push(Extent { array, written: !watched && random.random_ratio(2, 3), touched, ranges });
+    }
+    (nest, guard)
+}
+
+#[test]
+fn printed_guards_decide_as_the_evaluated_ones_do() {
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    let cases: Vec<_> = (0..40).map(|_| random_guard(&mut random)).collect();
+    let kernels = [kernel(Isa::Baseline, [Builder::default()])];
+    let nests: Vec<_> =
+        cases.iter().map(|(nest, guard)| Optimized { nest, guard, kernels: &kernels }).collect();
+    let added = c::ahead_of_time(&nests, Build { isa: Isa::Baseline, openmp: false });
+    let arms: String =
+        added.enter.iter().enumerate().map(|(n, enter)| format!("n == {n} ? {enter} : ")).collect();
+    let source = format!(
+        "{}int enter(long n, unsigned long long *nestwise_frame) {{ return {arms}0; }}",
+        added.prelude
+    );
+    for compiler in COMPILERS.iter() {
+        let (folder, flags) =
+            (tempfile::tempdir().unwrap(), ["-O1", "-w", "-std=c89", "-pedantic", "-fPIC", "-shared"]);
+        // SAFETY: the file has no initializers.
+        let library = unsafe {
+            libloading::Library::new(compile(compiler, folder.path(), "guards.i", &source, &flags))
+        }
+        .unwrap();
+        // SAFETY: it is defined above.
+        let enter =
+            unsafe { library.get::<unsafe extern "C" fn(usize, *const u64) -> i32>(b"enter") }.unwrap();
+        let mut passed = 0;
+        for round in 0..20_000 {
+            let (nest, guard) = &cases[round % cases.len()];
+            let indices = [(); 4].map(|()| random.random_range(-1..4i32));
+            let tables = [(); 8].map(|()| 0x10000 + 128 * random.random_range(0..60u64));
+            let mut frame = vec![random.random_range(-1..4i64) as u64, random.random_range(-1..4i64) as u64];
+            frame.push(*[0, 1, 2, 3, 5, 1 << 40, 1 << 62, u64::MAX].choose(&mut random).unwrap());
+            frame.push(*[0, 16, 48, 80, 80, -80, i64::MAX / 2].choose(&mut random).unwrap() as u64);
+            frame.push(indices.as_ptr() as u64);
+            frame.extend(nest.arrays.values().skip(1).map(|array| match array.storage {
+                Storage::Rows(_) => tables[4 * random.random_range(0..2)..].as_ptr() as u64,
+                _ => 0x10000 + *[0, 0, 4, 16, 64, 512, 1024].choose(&mut random).unwrap(),
+            }));
+            // SAFETY: only the index array and the tables are read, within their four elements.
+            let (expected, actual) =
+                unsafe { (guard.passes(nest, &frame), enter(round % cases.len(), frame.as_ptr())) };
+            // Near overflow the printed guard may refuse a little sooner.
+            let expected = expected && (actual != 0 || frame[3] != i64::MAX as u64 / 2);
+            assert_eq!(actual != 0, expected, "{compiler}: {frame:x?}\n{:?}\n{guard:?}", nest.arrays);
+            passed += usize::from(expected);
+        }
+        assert!((2000..18_000).contains(&passed), "{passed} passed");
+    }
+}

@@ -1,0 +1,10 @@
+//! Runs hand-made and random loop IR on every back end, against the interpreter.
+
+#![allow(unsafe_code)]
+
+mod ahead;
+mod build;
+mod differential;
+mod generate;
+mod quality;
+mod toolchain;
