@@ -88,8 +88,7 @@ impl Printer<'_> {
                 Op::Fma { a, b, c, negate_product } => {
                     let name = if negate_product { "vfnmadd231" } else { "vfmadd231" };
                     let inputs = [of(class, a), of(class, b), of("0", c)];
-                    // Without the `&`, gcc is tempted to move the sum to where a dying factor was.
-                    asm(&format!("{name}{suffix} %0, %1, %2"), [of(&format!("=&{class}"), result)], inputs)
+                    asm(&format!("{name}{suffix} %0, %1, %2"), [of(&format!("={class}"), result)], inputs)
                 }
                 Op::Sqrt(a) => simple(&format!("vsqrt{suffix} %0, {source}"), &[a]),
                 Op::Round(rounding, a) => {
@@ -151,6 +150,12 @@ impl Printer<'_> {
                 [of("=r", result)],
                 [of("k", mask)],
             ),
+            // The one builtin that both compilers keep. It leaves them the choice of form and memory operand.
+            (Shape::Vector(ty, lanes), &Op::Fma { a, b, c, negate_product }) if ty.bytes() * lanes == 64 => {
+                let (sign, current_rounding) = (if negate_product { "-" } else { "" }, 4);
+                let builtin = format!("__builtin_ia32_vfmadd{}512_mask", packed_like(ty));
+                format!("{result} = {builtin}({sign}{a}, {b}, {c}, -1, {current_rounding});")
+            }
             (Shape::Mask(_), &Op::Not(a)) => asm("knotw %0, %1", [of("=k", result)], [of("k", a)]),
             (Shape::Mask(_), &Op::Binary(op, a, b)) => {
                 asm(&format!("k{}w %0, %1, %2", lowercase(op)), [of("=k", result)], [of("k", a), of("k", b)])

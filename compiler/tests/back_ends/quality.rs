@@ -94,7 +94,7 @@ fn c_compilers_keep_a_register_tile_in_registers() {
             let assembly = std::fs::read_to_string(assembly).unwrap();
             let body = assembly.split("\n.L").find(|block| block.contains("vfmadd")).unwrap();
             let body: Vec<&str> = body.lines().take_while(|line| !line.starts_with("\tj")).collect();
-            let counts = ["vfmadd", "sp)", "vmovap"].map(|pattern| count(&body, pattern));
+            let counts = ["vfmadd", "sp)", "bp)"].map(|pattern| count(&body, pattern));
             assert_eq!(counts, [(rows * columns) as usize, 0, 0], "{compiler}: {body:#?}");
         }
     }
