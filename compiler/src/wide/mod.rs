@@ -7,6 +7,7 @@ mod forms;
 mod mir;
 mod pool;
 mod select;
+mod strength;
 mod usage;
 
 use serde::{Deserialize, Serialize};
@@ -51,6 +52,9 @@ pub fn compile(kernel: &Kernel, allocator: Allocator, passes: Passes) -> Result<
     let mut programs = Vec::new();
     for function in &kernel.functions {
         let mut function = function.clone();
+        if passes.reduce_strength {
+            strength::reduce(&mut function);
+        }
         let usage = Usage::without_dead_code(&mut function);
         programs.push(select::select(&function, &usage, kernel.isa, passes, &mut pool));
     }
