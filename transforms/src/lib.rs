@@ -2,12 +2,33 @@
 //!
 //! Internal to nestwise: this API changes between releases.
 
+mod analysis;
+mod dependences;
+mod guard;
+mod isl;
+mod legality;
+pub mod linear;
+mod model;
+mod normal;
+mod placed;
+mod plan;
+mod privatize;
 mod recipe;
+mod refusal;
+mod roles;
 mod sample;
+mod steps;
+pub mod symbols;
 mod traits;
+mod tree;
 
+pub use analysis::Analysis;
+pub use placed::Placed;
+pub use plan::{GATHER_STEP_LIMIT, Home, Item, Plan};
 pub use recipe::{LoopName, Parameter, Recipe, RecipeError, Step, StepKind};
+pub use refusal::Refusal;
 pub use traits::Traits;
+pub use tree::{Grouping, Marks, Threads};
 
 /// Of the normal form and the meaning of steps. Outcomes of another version are only hints.
 pub const NORMAL_FORM_VERSION: u32 = 1;

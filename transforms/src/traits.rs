@@ -1,6 +1,12 @@
 //! What dependence analysis says about a nest, for its features.
 
+use nestwise_ir::{Access, Affine};
 use serde::{Deserialize, Serialize};
+
+use crate::model::{Model, reduction};
+use crate::roles::{Movement, Part, movement, moves, parts};
+use crate::tree::{ActionId, Threads, Tree, marks_mut, position_of};
+use crate::{legality, linear, steps};
 
 /// Fields about loops describe the hottest statement: the deepest one in the normal form.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,4 +38,89 @@ pub struct Traits {
     pub splittable: bool,
     /// How many innermost loops the normal form has.
     pub parts: u32,
+}
+
+impl Traits {
+    pub(crate) fn of(model: &Model, trees: &[Tree]) -> Traits {
+        let all = parts(model, trees);
+        let Some((action, part)) =
+            all.iter().find_map(|&action| Some((action, Part::of(model, trees, action)?)))
+        else {
+            return Traits::default();
+        };
+        let (roles, statement) = (part.roles(model, trees), &model.actions[action].statement);
+        let is_parallel = |depth: &&usize| {
+            let mut threaded = trees.to_vec();
+            marks_mut(&mut threaded, &part.path[..=**depth]).threads = Threads::Parallel;
+            legality::check(model, &threaded[part.path[0]..=part.path[0]]).is_ok()
+        };
+        let parallel: Vec<&usize> = part.points.iter().filter(is_parallel).collect();
+        let outer = part.points[0];
+        let time_loop = part.sums.contains(&outer)
+            && part.accesses.iter().all(|(access, _)| {
+                access.subscripts.iter().all(|index| index.coefficient(crate::symbols::level(outer)) == 0)
+            });
+        let result = ending(model, action);
+        let is_pivot = |load: &&Access| {
+            let near = |(a, b): (&Affine, &Affine)| {
+                (a.clone() - b.clone()).as_constant().is_some() || !a.is_linear()
+            };
+            load.array == result.array && !load.subscripts.iter().zip(&result.subscripts).all(near)
+        };
+        let bounds = linear::conjuncts(&model.actions[action].domain).0;
+        Traits {
+            reuse: part.accesses.iter().any(|(access, _)| {
+                part.points.iter().any(|&depth| !moves(access, depth))
+                    || part.accesses.iter().any(|(other, _)| other.array == access.array && other != access)
+            }),
+            uniform_dependences: has_uniform_dependences(model),
+            parallel_loops: parallel.len() as u32,
+            outer_parallel: parallel.first() == Some(&&outer),
+            lane_vectorizes: roles.lane_vectorizes,
+            strided_accesses: part
+                .accesses
+                .iter()
+                .filter(|entry| movement(model, &entry.0, roles.lane) == Movement::Strided)
+                .count() as u32,
+            operand_reuse: roles.operand_reuse,
+            sum_loops: part.sums.len() as u32 - u32::from(time_loop),
+            reorderable_sum: reduction(statement).is_some() && part.sums.len() > usize::from(time_loop),
+            time_loop,
+            triangular: bounds.iter().any(|bound| linear::counters_in([bound]).len() > 1),
+            pivots: statement.loads().iter().any(is_pivot),
+            splittable: !steps::split::cuts(model).is_empty(),
+            parts: all.len() as u32,
+        }
+    }
+}
+
+/// The element that an action's result ends in, following it through temporaries.
+fn ending(model: &Model, action: ActionId) -> &Access {
+    let mut target = &model.actions[action].statement.target;
+    for later in &model.actions[action + 1..] {
+        if model.is_temporary(target.array)
+            && later.statement.loads().iter().any(|load| load.array == target.array)
+        {
+            target = &later.statement.target;
+        }
+    }
+    target
+}
+
+/// Along a loop that revisits an element the nearest pairs count, and those are one iteration apart.
+fn has_uniform_dependences(model: &Model) -> bool {
+    model.dependences.iter().all(|dependence| {
+        let [source, target] =
+            [dependence.source, dependence.target].map(|end| position_of(&model.source, end.action));
+        let accesses = model.actions[dependence.source.action].statement.accesses();
+        source.leaf.dims[..source.shared_loops(&target)].iter().all(|dim| {
+            let counter = linear::counters_in([dim])[0];
+            let mut indices = accesses
+                .iter()
+                .filter(|access| access.array == dependence.array)
+                .flat_map(|access| &access.subscripts);
+            dependence.distance(dim, dim).as_constant().is_some()
+                || indices.all(|index| index.coefficient(counter) == 0)
+        })
+    })
 }

@@ -1,0 +1,315 @@
+//! Derives the guard: what the model assumes about parameters, and exactly which memory the nest touches.
+
+use std::collections::BTreeMap;
+
+use isl_rs::{DimType, Set};
+use nestwise_ir::{
+    Access, Affine, Array, Atom, Cond, Counter, Extent, Guard, Loop, Nest, Node, Scan, Storage,
+};
+
+use crate::isl::{Isl, Parameters};
+use crate::model::{affine_part, range_of, reads};
+use crate::{Refusal, linear, symbols};
+
+/// One place where an array is accessed.
+#[derive(Clone, PartialEq)]
+struct Site {
+    counters: Vec<Counter>,
+    domain: Cond,
+    access: Access,
+    written: bool,
+    /// Whether it happens depends on data.
+    uncertain: bool,
+}
+
+#[derive(Default)]
+struct Survey {
+    sites: BTreeMap<Array, Vec<Site>>,
+    /// Where an assumption is broken.
+    violations: Vec<(Vec<Counter>, Cond)>,
+    /// Index arrays that give both bounds of one loop.
+    ascending: Vec<Array>,
+    /// Counters whose range is not all visited when the bounds in memory are taken at their extremes.
+    gapped: Vec<Counter>,
+    /// The depth and loop bounds of the first deepest statement that no parameter switches off.
+    hottest: Option<(usize, Vec<Affine>)>,
+}
+
+/// Where in the nest a node is.
+#[derive(Clone, Default)]
+struct Around<'a> {
+    loops: Vec<&'a Loop>,
+    conds: Vec<Cond>,
+}
+
+/// The guard, and the constraints on parameters that analysis may then take for granted.
+pub fn derive(nest: &Nest, parameters: &Parameters) -> Result<(Guard, Vec<Affine>), Refusal> {
+    let mut survey = Survey::default();
+    survey.walk(&nest.body, &Around::default());
+    let isl = Isl::new(parameters);
+    // A nest whose hottest statement never runs is not worth entering, and loops that surely run are simpler.
+    let runs = linear::project(&survey.hottest.take().unwrap_or_default().1, &|_| true).constraints;
+    let runs = linear::prune(&[], runs.into_iter().filter(Affine::is_linear).collect());
+    let known = isl.set("", &[], &linear::all_hold(runs.iter().cloned()))?.params()?;
+    let mut condition = vec![linear::all_hold(runs)];
+    for (counters, broken) in &survey.violations {
+        let broken = isl.set("", counters, broken)?.params()?.gist_params(known.copy()?)?;
+        condition.push(linear::linearize(&!isl.cond(broken, &[])?));
+    }
+    let condition = Cond::all(condition);
+    let mut context = linear::conjuncts(&condition).0;
+    let of_nest = |atom: &Atom| matches!(atom, Atom::Param(param) if parameters.of_nest.contains(param));
+    context.retain(|fact| fact.terms().iter().all(|(atom, factor)| of_nest(atom) && factor.abs() < 1 << 10));
+    context.retain(|fact| fact.offset().abs() < 1 << 20);
+
+    let mut guard = Guard {
+        bounded: parameters.of_nest.clone(),
+        scans: vec![],
+        condition,
+        extents: vec![],
+        may_coincide: vec![],
+    };
+    let anything = isl.set("", &[], &Cond::TRUE)?.params()?;
+    for (array, least, _) in &parameters.of_scans {
+        // Scans come before the condition, so they cannot rely on it.
+        let scan = survey.scan(&Ranges { isl: &isl, known: &anything }, *array)?;
+        let premature =
+            |value: &Affine| value.any(|atom| matches!(atom, Atom::Param(param) if param >= least));
+        let scan = scan.filter(|scan| !premature(&scan.first) && !premature(&scan.last));
+        guard.scans.push(scan.ok_or_else(|| cannot_inspect(nest, *array))?);
+    }
+    for (array, info) in &nest.arrays {
+        match info.storage {
+            Storage::Local { .. } => {}
+            Storage::Watched(_) => {
+                guard.extents.push(Extent { array, written: false, touched: Cond::TRUE, ranges: vec![] })
+            }
+            _ => guard.extents.extend(survey.extent(&Ranges { isl: &isl, known: &known }, nest, array)?),
+        }
+    }
+    Ok((guard, linear::prune(&[], context)))
+}
+
+fn cannot_inspect(nest: &Nest, array: Array) -> Refusal {
+    let name = &nest.arrays[array].name;
+    Refusal::Limit(format!("`{name}` cannot be inspected on entry without reading what the loop might not"))
+}
+
+impl Survey {
+    fn walk<'a>(&mut self, nodes: &'a [Node], around: &Around<'a>) {
+        for node in nodes {
+            match node {
+                Node::Loop(inner) => {
+                    let [first, last] =
+                        [&inner.first, &inner.last].map(|bound| self.index_loads(bound, around));
+                    match (&first[..], &last[..]) {
+                        ([a], [b]) if a == b => self.ascending.push(*a),
+                        ([], _) | (_, []) => {}
+                        _ => self.gapped.push(inner.counter),
+                    }
+                    self.walk(
+                        &inner.body,
+                        &Around { loops: [&around.loops[..], &[inner]].concat(), ..around.clone() },
+                    );
+                }
+                Node::If { cond, then, otherwise } => {
+                    cond.visit(&mut |value| drop(self.index_loads(value, around)));
+                    self.walk(then, &around.with(cond.clone()));
+                    self.walk(otherwise, &around.with(!cond.clone()));
+                }
+                Node::Assume(cond) => {
+                    self.violations.push((around.counters(), around.with(!cond.clone()).domain()))
+                }
+                Node::Statement(statement) => {
+                    let (when, exact) =
+                        statement.when.as_ref().map_or((Cond::TRUE, true), |when| affine_part(when, true));
+                    self.add(&statement.target, &around.with(when), true, !exact);
+                    for read in reads(statement) {
+                        self.add(read.access, &around.with(read.cond), false, read.uncertain);
+                    }
+                    statement.clone().map_affine(&mut |value| {
+                        self.index_loads(value, around);
+                        value.clone()
+                    });
+                    let deeper = self.hottest.as_ref().is_none_or(|hottest| around.loops.len() > hottest.0);
+                    let mut optional = false;
+                    for cond in &around.conds {
+                        cond.visit(&mut |value| optional |= linear::counters_in([value]).is_empty());
+                    }
+                    if deeper && !optional {
+                        let bounds = Cond::all(around.loops.iter().map(|inner| range_of(inner)));
+                        self.hottest =
+                            Some((around.loops.len(), linear::conjuncts(&linear::linearize(&bounds)).0));
+                    }
+                }
+            }
+        }
+    }
+
+    fn add(&mut self, access: &Access, around: &Around, written: bool, uncertain: bool) {
+        // Under bounds from memory, only the counter that they bound is known to take every value between.
+        let index = linear::counters_in(access.subscripts.first());
+        let exact = |inner: &&Loop| {
+            let direct = !inner.first.is_indirect() && !inner.last.is_indirect();
+            direct || (index == [inner.counter] && !self.gapped.contains(&inner.counter))
+        };
+        let uncertain = uncertain || !around.loops.iter().all(exact);
+        let site = Site {
+            counters: around.counters(),
+            domain: around.domain(),
+            access: access.clone(),
+            written,
+            uncertain,
+        };
+        let sites = self.sites.entry(access.array).or_default();
+        if !sites.contains(&site) {
+            sites.push(site);
+        }
+    }
+
+    /// Records the loads inside a bound or subscript, and returns their arrays.
+    fn index_loads(&mut self, value: &Affine, around: &Around) -> Vec<Array> {
+        let mut arrays = Vec::new();
+        value.visit(&mut |atom| {
+            if let Atom::Load(access) = atom {
+                self.add(access, around, false, false);
+                arrays.push(access.array);
+            }
+        });
+        arrays
+    }
+
+    /// The values of the first subscript, if the nest is certain to reach the least and the greatest.
+    fn surely_reached(&self, ranges: &Ranges, array: Array) -> Result<Option<Set>, Refusal> {
+        let sites: Vec<&Site> = self.sites.get(&array).into_iter().flatten().collect();
+        let (uncertain, certain): (Vec<&Site>, Vec<&Site>) = sites.iter().partition(|site| site.uncertain);
+        let reached = ranges.values(&certain, &[0])?;
+        Ok(ranges.values(&uncertain, &[0])?.is_subset(&reached)?.then_some(reached))
+    }
+
+    fn scan(&self, ranges: &Ranges, array: Array) -> Result<Option<Scan>, Refusal> {
+        let Some(reached) = self.surely_reached(ranges, array)? else { return Ok(None) };
+        let touched = ranges.touched(&reached)?;
+        let (first, last) = ranges.extremes(reached, false)?;
+        let (first, last) =
+            (Affine::select(touched.clone(), first, 0.into()), Affine::select(touched, last, (-1).into()));
+        Ok(Some(Scan { array, first, last, ascending: self.ascending.contains(&array) }))
+    }
+
+    fn extent(&self, ranges: &Ranges, nest: &Nest, array: Array) -> Result<Option<Extent>, Refusal> {
+        let Some(own) = self.sites.get(&array) else { return Ok(None) };
+        let record = |array: Array| nest.arrays[array].record.map(|record| record.id);
+        let related =
+            |other: Array| other == array || (record(array).is_some() && record(other) == record(array));
+        let sites: Vec<&Site> =
+            self.sites.iter().filter(|entry| related(*entry.0)).flat_map(|entry| entry.1).collect();
+        let has_rows = matches!(nest.arrays[array].storage, Storage::Rows(_));
+        if has_rows && self.surely_reached(ranges, array)?.is_none() {
+            return Err(cannot_inspect(nest, array));
+        }
+        let range = |dimension: usize| match has_rows && dimension > 0 {
+            true => ranges.extremes(ranges.values(&sites, &[0, dimension])?, true),
+            false => ranges.extremes(ranges.values(&sites, &[dimension])?, false),
+        };
+        Ok(Some(Extent {
+            array,
+            written: own.iter().any(|site| site.written),
+            touched: ranges.touched(&ranges.values(&sites, &[])?)?,
+            ranges: (0..nest.arrays[array].rank()).map(range).collect::<Result<_, _>>()?,
+        }))
+    }
+}
+
+impl Around<'_> {
+    fn with(&self, cond: Cond) -> Self {
+        Around { loops: self.loops.clone(), conds: [&self.conds[..], &[cond]].concat() }
+    }
+
+    fn counters(&self) -> Vec<Counter> {
+        self.loops.iter().map(|inner| inner.counter).collect()
+    }
+
+    fn domain(&self) -> Cond {
+        linear::linearize(&Cond::all(
+            self.loops.iter().map(|inner| range_of(inner)).chain(self.conds.iter().cloned()),
+        ))
+    }
+}
+
+/// Finds ranges of subscripts for the parameters in `known`.
+struct Ranges<'a> {
+    isl: &'a Isl,
+    known: &'a Set,
+}
+
+impl Ranges<'_> {
+    /// The values that these subscripts take together.
+    fn values(&self, sites: &[&Site], dimensions: &[usize]) -> Result<Set, Refusal> {
+        let names: Vec<Counter> = (0..dimensions.len()).map(symbols::existential).collect();
+        let (mut values, mut seen) = (self.isl.set("", &names, &Cond::FALSE)?, Vec::new());
+        for site in sites {
+            let picked: Vec<Affine> =
+                dimensions.iter().map(|&at| site.access.subscripts[at].clone()).collect();
+            if !seen.contains(&(picked.clone(), &site.domain)) {
+                values = values
+                    .union(self.isl.map(("", &site.counters), ("", &picked), &site.domain)?.range()?)?;
+                seen.push((picked, &site.domain));
+            }
+        }
+        Ok(values.intersect_params(self.known.copy()?)?.coalesce()?)
+    }
+
+    fn touched(&self, values: &Set) -> Result<Cond, Refusal> {
+        self.isl.cond(values.copy()?.params()?.coalesce()?.gist_params(self.known.copy()?)?, &[])
+    }
+
+    /// The least and greatest of the last dimension. `by_row`, a row without any gets an empty range.
+    fn extremes(&self, values: Set, by_row: bool) -> Result<(Affine, Affine), Refusal> {
+        let (row, value) = (Counter::from_u32(0), symbols::existential(0));
+        let counters = if by_row { vec![row, value] } else { vec![value] };
+        let by_input =
+            isl_rs::Map::from_range(values)?.move_dims(DimType::In, 0, DimType::Out, 0, by_row.into())?;
+        let piecewise = |extreme: isl_rs::Map, empty: i64| {
+            let extreme = extreme.coalesce()?.gist_params(self.known.copy()?)?.wrap()?;
+            let mut result = by_row.then(|| Affine::from(empty));
+            for piece in self.isl.exact_pieces(extreme, &counters)? {
+                let (bound, cond) = solve_piece(&piece, value).ok_or(Refusal::Limit(UNBOUNDED.into()))?;
+                result = Some(result.map_or(bound.clone(), |rest| Affine::select(cond, bound, rest)));
+            }
+            Ok::<_, Refusal>(result.unwrap_or_else(|| empty.into()))
+        };
+        Ok((piecewise(by_input.copy()?.lexmin()?, 0)?, piecewise(by_input.lexmax()?, -1)?))
+    }
+}
+
+const UNBOUNDED: &str = "the range of a subscript has no closed form";
+
+/// The one value that the constraints allow the counter, and when they allow it.
+fn solve_piece(piece: &[Affine], counter: Counter) -> Option<(Affine, Cond)> {
+    let usable = |constraint: &&Affine| {
+        linear::is_linear_in(constraint, counter) && constraint.coefficient(counter) > 0
+    };
+    let pinned = linear::equalities(piece).find(usable).map(|equality| linear::bound(equality, counter));
+    let value = pinned.or_else(|| {
+        // A bound and a stride pin it too: the first value from the bound on that satisfies the rest.
+        let least = piece
+            .iter()
+            .filter(usable)
+            .map(|constraint| linear::bound(constraint, counter))
+            .reduce(Affine::greater)?;
+        let mut stride = 1;
+        for constraint in piece {
+            constraint.visit(&mut |atom| match atom {
+                Atom::Div(dividend, divisor) if dividend.mentions(counter) => stride *= divisor,
+                _ => {}
+            });
+        }
+        let holds = |value: &Affine| {
+            linear::all_hold(piece.iter().map(|constraint| constraint.substitute(counter, value)))
+        };
+        let candidates = (0..(stride <= 16).then_some(stride)?).rev().map(|step| least.clone() + step);
+        candidates.reduce(|later, candidate| Affine::select(holds(&candidate), candidate, later))
+    })?;
+    let cond = linear::all_hold(piece.iter().map(|constraint| constraint.substitute(counter, &value)));
+    Some((value, cond))
+}

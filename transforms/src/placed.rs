@@ -1,0 +1,99 @@
+//! A statement rewritten in the counters of the loops that a schedule puts around it.
+
+use nestwise_ir::{Affine, Cond, Counter, Statement};
+
+use crate::linear;
+use crate::model::{Action, Model};
+use crate::symbols::{level, replace_counters};
+use crate::tree::{Grouping, Position};
+
+#[derive(Clone, Debug)]
+pub struct Placed {
+    /// It runs where each of these is not negative and `rest` holds.
+    pub constraints: Vec<Affine>,
+    pub rest: Cond,
+    pub statement: Statement,
+}
+
+/// The inverse of a statement's mapping.
+pub struct Inverse {
+    values: Vec<(Counter, Affine)>,
+    /// What ties the other loops, the tile loops among them, to those that the values use.
+    ties: Vec<Affine>,
+}
+
+impl Inverse {
+    /// Fails with a counter that the loops do not give as a whole number.
+    pub fn of(counters: &[Counter], position: &Position) -> Result<Inverse, Counter> {
+        let dims = || position.leaf.dims.iter().zip(&position.loops).enumerate();
+        let points = dims().filter(|(_, (_, marks))| !marks.is_tile());
+        let mut equations: Vec<Affine> = points.map(|(depth, (dim, _))| dim.clone() - level(depth)).collect();
+        let (mut open, mut values) = (counters.to_vec(), Vec::<(Counter, Affine)>::new());
+        while let Some(&stuck) = open.first() {
+            let pivot = |(at, equation): (usize, &Affine)| {
+                open.iter()
+                    .rposition(|&counter| equation.coefficient(counter).abs() == 1)
+                    .map(|which| (at, which))
+            };
+            let (at, which) = equations.iter().enumerate().find_map(pivot).ok_or(stuck)?;
+            let counter = open.remove(which);
+            let value = linear::bound(&equations.remove(at), counter);
+            for known in equations.iter_mut().chain(values.iter_mut().map(|entry| &mut entry.1)) {
+                *known = known.substitute(counter, &value);
+            }
+            values.push((counter, value));
+        }
+        let ties = equations.into_iter().flat_map(|equation| [-equation.clone(), equation]).collect();
+        let mut inverse = Inverse { values, ties };
+        for (depth, (dim, marks)) in dims() {
+            if let Grouping::Tile(size) = marks.grouping {
+                let within = inverse.apply(dim) - Affine::from(level(depth)) * size;
+                inverse.ties.extend([-within.clone() + (size - 1), within]);
+            }
+        }
+        Ok(inverse)
+    }
+
+    pub fn apply(&self, value: &Affine) -> Affine {
+        replace_counters(value, &|counter| {
+            self.values.iter().find(|entry| entry.0 == counter).map(|entry| entry.1.clone())
+        })
+    }
+
+    pub fn place(&self, action: &Action) -> Placed {
+        let domain = action.domain.map(&mut |value| self.apply(value));
+        let (constraints, rest) =
+            linear::conjuncts(&Cond::all([domain, linear::all_hold(self.ties.iter().cloned())]));
+        let mut statement = action.statement.clone();
+        statement.map_affine(&mut |value| self.apply(value));
+        Placed { constraints, rest, statement }
+    }
+}
+
+impl Placed {
+    pub fn at(model: &Model, position: &Position) -> Option<Placed> {
+        let action = &model.actions[position.leaf.action];
+        Some(Inverse::of(&action.counters, position).ok()?.place(action))
+    }
+
+    /// Whether the element that it writes stays the same in the loop at `depth` and in all inside.
+    pub fn target_stays_from(&self, depth: usize) -> bool {
+        linear::counters_in(&self.statement.target.subscripts).iter().all(|&counter| counter < level(depth))
+    }
+
+    /// Whether the loop at `depth` has at most one iteration for it, given the outer loops.
+    pub fn is_pinned_at(&self, depth: usize) -> bool {
+        linear::equalities(&self.constraints)
+            .any(|pin| linear::counters_in([pin]).last() == Some(&level(depth)))
+    }
+
+    pub fn map(&self, change: &mut dyn FnMut(&Affine) -> Affine) -> Placed {
+        let mut statement = self.statement.clone();
+        statement.map_affine(change);
+        Placed {
+            constraints: self.constraints.iter().map(&mut *change).collect(),
+            rest: self.rest.map(change),
+            statement,
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! A checked schedule with its storage decided: all that code generation needs.
+
+mod coincide;
+mod pack;
+mod storage;
+mod utf;
+
+use std::collections::BTreeMap;
+
+use nestwise_ir::{Affine, Array, BinaryOp, Cond, Guard, Nest, Storage, Stride};
+
+use crate::legality::{self, Legal};
+use crate::model::Model;
+use crate::placed::Placed;
+use crate::symbols::level;
+use crate::tree::{Grouping, Marks, Position, Tree, positions};
+use crate::{Recipe, Refusal};
+
+/// Sixteen lanes gather with 32-bit offsets, so a step between lanes must be below this many bytes.
+pub const GATHER_STEP_LIMIT: i64 = 1 << 26;
+
+pub struct Plan {
+    /// For its tables, which include temporaries and buffers. Those have no word in the frame.
+    pub nest: Nest,
+    /// What the guard establishes about the parameters.
+    pub context: Vec<Affine>,
+    /// The loop at depth `n` counts with [`level`]`(n)`. Its range is where its statements' constraints hold.
+    pub body: Vec<Item>,
+    /// Where each local array is kept.
+    pub homes: BTreeMap<Array, Home>,
+    pub(crate) recipe: Recipe,
+    guard: Guard,
+    mappings: String,
+}
+
+#[derive(Clone, Debug)]
+pub enum Item {
+    Loop(Marks, Vec<Item>),
+    /// With the operator of a reduction that the vector loop around it splits among lanes.
+    Statement(Placed, Option<BinaryOp>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Home {
+    /// One value for each iteration of the outer `depth` loops. Its subscripts say nothing more.
+    Register { depth: usize },
+    /// Scratch memory. Subscripts count from 0 and may mention [`crate::symbols::offset`]s.
+    Buffer { extents: Vec<Affine>, per_worker: bool },
+}
+
+/// The statements of a schedule while their storage is rewritten.
+struct Draft<'a> {
+    model: &'a Model,
+    positions: Vec<Position<'a>>,
+    /// By position.
+    placed: Vec<Placed>,
+    nest: Nest,
+    homes: BTreeMap<Array, Home>,
+    /// Copies to put before, and after, the loop or statement at a path.
+    before: Vec<(Vec<usize>, Item)>,
+    after: Vec<(Vec<usize>, Item)>,
+}
+
+impl Plan {
+    /// Also tells whether anything was packed.
+    pub(crate) fn new(
+        model: &Model,
+        legal: &Legal,
+        mut guard: Guard,
+        pack: bool,
+    ) -> Result<(Plan, bool), Refusal> {
+        let positions = positions(legal.trees());
+        let placed: Option<_> = positions.iter().map(|position| Placed::at(model, position)).collect();
+        let placed = placed.ok_or_else(|| Refusal::Illegal("it leaves gaps in a loop".into()))?;
+        let (nest, (homes, before, after)) = (model.nest.clone(), Default::default());
+        let mut draft = Draft { model, positions, placed, nest, homes, before, after };
+        guard.condition = Cond::all([guard.condition, draft.gathers_reach()]);
+        guard.may_coincide = coincide::pairs(model, &draft.positions);
+        let packed = pack && pack::pack(&mut draft)?;
+        storage::place_temporaries(&mut draft)?;
+        let (body, mappings) = (draft.items(legal.trees(), &[]), utf::text(&draft));
+        let Draft { nest, homes, .. } = draft;
+        Ok((
+            Plan {
+                nest,
+                context: model.context.clone(),
+                body,
+                homes,
+                recipe: Recipe::default(),
+                guard,
+                mappings,
+            },
+            packed,
+        ))
+    }
+
+    /// The steps that changed something.
+    pub fn recipe(&self) -> &Recipe {
+        &self.recipe
+    }
+
+    pub fn guard(&self) -> &Guard {
+        &self.guard
+    }
+
+    /// Each statement's UTF mapping, then loop marks and storage.
+    pub fn mappings(&self) -> String {
+        self.mappings.clone()
+    }
+
+    /// Says so when scratch memory grows with the problem rather than with the tiles.
+    pub fn scratch_note(&self) -> Option<String> {
+        let growing = self.homes.iter().filter_map(|(&array, home)| match home {
+            Home::Buffer { extents, .. } if extents.iter().any(|extent| extent.as_constant().is_none()) => {
+                Some(format!("`{}` ({})", self.nest.arrays[array].name, utf::extents(&self.nest, extents)))
+            }
+            _ => None,
+        });
+        let growing: Vec<String> = growing.collect();
+        (!growing.is_empty())
+            .then(|| format!("scratch memory grows with the problem for {}", growing.join(", ")))
+    }
+}
+
+impl Item {
+    pub fn statements(&self) -> Vec<&Placed> {
+        match self {
+            Item::Statement(placed, _) => vec![placed],
+            Item::Loop(_, body) => body.iter().flat_map(Item::statements).collect(),
+        }
+    }
+}
+
+impl Draft<'_> {
+    fn items(&self, trees: &[Tree], path: &[usize]) -> Vec<Item> {
+        let mut items = Vec::new();
+        for (index, tree) in trees.iter().enumerate() {
+            let here = [path, &[index]].concat();
+            let copies = |list: &[(Vec<usize>, Item)]| -> Vec<Item> {
+                list.iter().filter(|entry| entry.0 == here).map(|entry| entry.1.clone()).collect()
+            };
+            items.extend(copies(&self.before));
+            match tree {
+                Tree::Loop(marks, body) => items.push(Item::Loop(*marks, self.items(body, &here))),
+                Tree::Leaf(_) => {
+                    let own =
+                        self.positions.iter().zip(&self.placed).filter(|(position, _)| position.path == here);
+                    items.extend(own.map(|(position, placed)| {
+                        Item::Statement(placed.clone(), self.split_by_lanes(position))
+                    }));
+                }
+            }
+            items.extend(copies(&self.after));
+        }
+        items
+    }
+
+    fn split_by_lanes(&self, position: &Position) -> Option<BinaryOp> {
+        let depth = position
+            .loops
+            .iter()
+            .position(|marks| matches!(marks.grouping, Grouping::Vector { reduces: true, .. }))?;
+        Some(legality::split_reduction(self.model, position, depth)?.0)
+    }
+
+    fn gathers_reach(&self) -> Cond {
+        let mut limits = Vec::new();
+        for (position, placed) in self.positions.iter().zip(&self.placed) {
+            let Some(lane) = position.loops.iter().position(|marks| marks.is_vector()) else { continue };
+            for access in placed.statement.loads() {
+                let info = &self.nest.arrays[access.array];
+                let (Storage::Strided(strides) | Storage::Rows(strides)) = &info.storage else { continue };
+                for (index, stride) in access.subscripts.iter().rev().zip(strides.iter().rev()) {
+                    if let (Stride::Param(stride), ..=4) = (stride, info.element.bytes()) {
+                        let step =
+                            Affine::from(*stride) * (index.coefficient(level(lane)) * strides.len() as i64);
+                        limits.extend([step.clone(), -step].map(|step| Cond::less(step, GATHER_STEP_LIMIT)));
+                    }
+                }
+            }
+        }
+        Cond::all(limits)
+    }
+}

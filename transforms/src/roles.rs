@@ -1,0 +1,215 @@
+//! Names the loops around a statement by what they do, so that a recipe fits nests however they are spelled.
+
+use nestwise_ir::{Access, Affine, Storage, Stride};
+
+use crate::model::Model;
+use crate::placed::Placed;
+use crate::symbols::level;
+use crate::tree::{self, ActionId, Grouping, Position, Tree, positions};
+use crate::{LoopName, legality, linear};
+
+/// An innermost loop, seen from its hottest statement. Loops are given by their depth.
+pub struct Part {
+    pub path: Vec<usize>,
+    pub loops: Vec<tree::Marks>,
+    /// The loops that are not tile loops and have more than one iteration.
+    pub points: Vec<usize>,
+    /// Those along which the statement keeps writing one element: sums, and time.
+    pub sums: Vec<usize>,
+    /// The distinct accesses to the program's memory in the innermost loop, and whether each is written.
+    pub accesses: Vec<(Access, bool)>,
+    /// No statement has a domain of more dimensions.
+    pub is_hot: bool,
+}
+
+pub struct Roles {
+    /// The best loop to vectorize, or the innermost if none can be.
+    pub lane: usize,
+    pub lane_vectorizes: bool,
+    /// The loop along which the lane loop's operands are used again, or else the next one out.
+    pub reuse: Option<usize>,
+    pub operand_reuse: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Movement {
+    Still,
+    Unit,
+    Strided,
+}
+
+/// The hottest statement of each innermost loop, the hottest first.
+pub fn parts(model: &Model, trees: &[Tree]) -> Vec<ActionId> {
+    let heat = |id: ActionId| {
+        let (action, target) = (&model.actions[id], &model.actions[id].statement.target);
+        let outlives_iteration = model.private_depth.get(&target.array) != Some(&action.counters.len());
+        (action.freedom(), outlives_iteration, action.statement.loads().len())
+    };
+    let mut parts = Vec::new();
+    for tree in trees {
+        if let Tree::Loop(_, body) = tree {
+            if body.iter().all(|inner| matches!(inner, Tree::Leaf(_))) {
+                parts.extend(tree.leaves().iter().rev().map(|leaf| leaf.action).max_by_key(|&id| heat(id)));
+            }
+            parts.extend(self::parts(model, body));
+        }
+    }
+    parts.sort_by_key(|&id| std::cmp::Reverse(heat(id)));
+    parts
+}
+
+impl Part {
+    pub fn of(model: &Model, trees: &[Tree], action: ActionId) -> Option<Part> {
+        let all = positions(trees);
+        let position = all.iter().find(|position| position.leaf.action == action)?;
+        let (placed, depth) = (Placed::at(model, position)?, position.loops.len());
+        let points: Vec<usize> =
+            (0..depth).filter(|&at| !position.loops[at].is_tile() && !placed.is_pinned_at(at)).collect();
+        let written = &model.actions[action].statement.target.subscripts;
+        let sums = |&at: &usize| {
+            let counters = linear::counters_in([&position.leaf.dims[at]]);
+            let moves = |index: &Affine, counter| {
+                index.coefficient(counter) != 0 || (index.is_indirect() && index.mentions(counter))
+            };
+            !counters.into_iter().any(|counter| written.iter().any(|index| moves(index, counter)))
+        };
+        let freedom = model.actions[action].freedom();
+        let beside = |other: &&Position| {
+            other.shared_loops(position) == depth && model.actions[other.leaf.action].freedom() == freedom
+        };
+        let mut accesses: Vec<(Access, bool)> = Vec::new();
+        for placed in all.iter().filter(beside).filter_map(|other| Placed::at(model, other)) {
+            for (at, access) in placed.statement.accesses().into_iter().enumerate() {
+                let in_register = model.private_depth.get(&access.array) == Some(&access.subscripts.len());
+                match accesses.iter_mut().find(|known| known.0 == *access) {
+                    Some(known) => known.1 |= at == 0,
+                    None if in_register => {}
+                    None => accesses.push((access.clone(), at == 0)),
+                }
+            }
+        }
+        let (path, loops, sums) =
+            (position.path.clone(), position.loops.clone(), points.iter().copied().filter(sums).collect());
+        (!points.is_empty()).then_some(Part {
+            path,
+            loops,
+            points,
+            sums,
+            accesses,
+            is_hot: freedom == model.deepest(),
+        })
+    }
+
+    pub fn roles(&self, model: &Model, trees: &[Tree]) -> Roles {
+        let mut candidates: Vec<usize> = self.points.iter().rev().copied().collect();
+        candidates.sort_by_key(|&depth| self.lane_cost(model, depth));
+        let marked = self.loops.iter().position(|marks| marks.is_vector());
+        let lane = marked.or_else(|| {
+            candidates.into_iter().find(|&depth| self.vectorized(model, trees, depth, 1).is_ok())
+        });
+        let (lane_vectorizes, lane) = (lane.is_some(), lane.unwrap_or(self.points[self.points.len() - 1]));
+        let shared_operands = |depth: usize| {
+            let shared = |(access, written): &&(Access, bool)| {
+                !written && moves(access, lane) && !moves(access, depth)
+            };
+            self.accesses.iter().filter(shared).count()
+        };
+        let others = self.points.iter().copied().filter(|depth| *depth != lane && !self.sums.contains(depth));
+        let reuse = others.max_by_key(|&depth| shared_operands(depth));
+        Roles {
+            lane,
+            lane_vectorizes,
+            reuse,
+            operand_reuse: reuse.is_some_and(|depth| shared_operands(depth) > 0),
+        }
+    }
+
+    pub fn find(&self, name: LoopName, model: &Model, trees: &[Tree]) -> Option<usize> {
+        match name {
+            LoopName::Lane => Some(self.roles(model, trees).lane),
+            LoopName::Reuse => self.roles(model, trees).reuse,
+            LoopName::Sum => self.sums.last().copied(),
+            LoopName::Inner => self.points.last().copied(),
+            LoopName::Middle => self.points.iter().rev().nth(1).copied(),
+            LoopName::Outer => self.points.first().copied(),
+        }
+    }
+
+    /// The schedule with the loop at `depth` vectorized, splitting reductions only if it must.
+    pub fn vectorized(
+        &self,
+        model: &Model,
+        trees: &[Tree],
+        depth: usize,
+        vectors: i64,
+    ) -> Result<Vec<Tree>, crate::Refusal> {
+        let attempt = |reduces: bool| {
+            let mut trees = trees.to_vec();
+            tree::marks_mut(&mut trees, &self.path[..=depth]).grouping =
+                Grouping::Vector { vectors, reduces };
+            legality::check(model, &trees[self.path[0]..=self.path[0]]).map(|()| trees)
+        };
+        attempt(false).or_else(|_| attempt(true))
+    }
+
+    /// About the tenths of a load that one vector iteration costs.
+    fn lane_cost(&self, model: &Model, depth: usize) -> usize {
+        let cost = |(access, written): &(Access, bool)| {
+            let mut others = self.points.iter().filter(|&&other| other != depth && !moves(access, other));
+            let hoisted = self.points.last().is_some_and(|&inner| inner != depth && !moves(access, inner));
+            match (movement(model, access, depth), written) {
+                (Movement::Still, _) => 0,
+                (Movement::Unit, _) => 10,
+                (Movement::Strided, false) if hoisted => 11,
+                (Movement::Strided, true) if hoisted => 20,
+                (Movement::Strided, false) if others.any(|other| !self.sums.contains(other)) => 15,
+                (Movement::Strided, false) => 60,
+                (Movement::Strided, true) => 90,
+            }
+        };
+        let nothing_moves = self.accesses.iter().all(|(access, _)| !moves(access, depth));
+        self.accesses.iter().map(cost).sum::<usize>()
+            + 15 * usize::from(self.sums.contains(&depth))
+            + 500 * usize::from(nothing_moves)
+    }
+
+    /// How far the loop jumps through memory. The normal form puts the loops that jump least innermost.
+    pub fn reach(&self, model: &Model, depth: usize) -> usize {
+        let reach = |(access, written): &(Access, bool)| {
+            let outermost = access.subscripts.iter().position(|index| index.mentions(level(depth)));
+            let strided = usize::from(movement(model, access, depth) == Movement::Strided);
+            outermost.map_or(0, |at| access.subscripts.len() - 1 - at + strided) * (1 + usize::from(*written))
+        };
+        self.accesses.iter().map(reach).sum()
+    }
+}
+
+pub fn moves(access: &Access, depth: usize) -> bool {
+    access.subscripts.iter().any(|index| index.mentions(level(depth)))
+}
+
+/// How an access moves along a loop, away from the edges where clamps and wraps take effect.
+pub fn movement(model: &Model, access: &Access, depth: usize) -> Movement {
+    let Some((last, outer)) = access.subscripts.split_last().filter(|_| moves(access, depth)) else {
+        return Movement::Still;
+    };
+    let info = &model.nest.arrays[access.array];
+    let dense = match &info.storage {
+        Storage::Strided(strides) | Storage::Rows(strides) => {
+            strides.last() == Some(&Stride::Constant(info.element.bytes().into()))
+        }
+        _ => true,
+    };
+    let mut interior = last.clone();
+    for _ in 0..4 {
+        interior = interior.rewrite(&mut |atom| {
+            linear::choice(atom).map(|(_, a, b)| if a.mentions(level(depth)) { a.clone() } else { b.clone() })
+        });
+    }
+    let unit = interior.coefficient(level(depth)) == 1 && linear::is_linear_in(&interior, level(depth));
+    if dense && unit && !outer.iter().any(|index| index.mentions(level(depth))) {
+        Movement::Unit
+    } else {
+        Movement::Strided
+    }
+}

@@ -1,0 +1,113 @@
+//! isl's scheduler, which skews, shifts and fuses until as many loops as possible can be tiled together.
+
+use isl_rs::{DimType, Options, ScheduleConstraints, ScheduleNode, ScheduleNodeType, UnionSet};
+use nestwise_ir::Affine;
+
+use crate::dependences::{last_writes, touches};
+use crate::isl::{Isl, maps_of};
+use crate::model::{Model, action_named, tuple_name};
+use crate::placed::Inverse;
+use crate::tree::{Leaf, Marks, Position, Tree};
+use crate::{Refusal, legality, normal};
+
+const MOST_COEFFICIENT: i32 = 4;
+const MOST_SHIFT: i32 = 16;
+const MOST_ACTIONS: usize = 24;
+
+pub fn schedule(model: &Model) -> Result<Vec<Tree>, Refusal> {
+    if model.actions.len() > MOST_ACTIONS || !model.parameters.of_scans.is_empty() {
+        return Err(Refusal::Limit("isl's scheduler takes small nests without index arrays".into()));
+    }
+    let isl = Isl::new(&model.parameters);
+    Options::set_schedule_serialize_sccs(&isl.context, 1);
+    Options::set_schedule_maximize_band_depth(&isl.context, 1);
+    Options::set_schedule_max_coefficient(&isl.context, MOST_COEFFICIENT);
+    Options::set_schedule_max_constant_term(&isl.context, MOST_SHIFT);
+    // Only the nearest dependences: the scheduler minimizes their distances.
+    let mut nearest = isl.union([])?;
+    for array in model
+        .nest
+        .arrays
+        .keys()
+        .filter(|&array| model.actions.iter().any(|action| action.statement.target.array == array))
+    {
+        let (writes, reads): (Vec<_>, Vec<_>) =
+            touches(&isl, model, array)?.into_iter().partition(|(end, _)| end.writes);
+        for (sinks, after_reads) in [(reads, false), (writes, true)] {
+            let sinks = isl.union(sinks.into_iter().map(|(_, elements)| elements))?;
+            nearest =
+                nearest.union(last_writes(&isl, model, array, sinks, after_reads)?.get_may_dependence()?)?;
+        }
+    }
+    let mut domain: UnionSet = isl.union([])?.domain()?;
+    for (id, action) in model.actions.iter().enumerate() {
+        domain = domain.union(UnionSet::from_set(isl.set(
+            &tuple_name(id),
+            &action.counters,
+            &model.guarded_domain(id),
+        )?)?)?;
+    }
+    let nearest = nearest.coalesce()?;
+    let constraints =
+        ScheduleConstraints::on_domain(domain)?.set_validity(nearest.copy()?)?.set_proximity(nearest)?;
+    let root = constraints.compute_schedule()?.get_root()?;
+    let mut trees = convert(&isl, model, &root, &vec![Vec::new(); model.actions.len()])?;
+    legality::check(model, &trees)?;
+    normal::order_for_stride(model, &mut trees);
+    Ok(trees)
+}
+
+/// `dims` holds each action's values of the loops around the node.
+fn convert(
+    isl: &Isl,
+    model: &Model,
+    node: &ScheduleNode,
+    dims: &[Vec<Affine>],
+) -> Result<Vec<Tree>, Refusal> {
+    match node.get_type()? {
+        ScheduleNodeType::Leaf => {
+            let list = node.get_domain()?.get_set_list()?;
+            let mut ids = Vec::new();
+            for index in 0..list.size()? {
+                ids.push(action_named(list.get_at(index)?.get_tuple_name()?));
+            }
+            ids.sort();
+            ids.into_iter()
+                .map(|action| complete(model, Leaf { action, dims: dims[action].clone() }))
+                .collect()
+        }
+        ScheduleNodeType::Band => {
+            let (mut dims, members) = (dims.to_vec(), node.band_n_member()?);
+            for mapping in maps_of(&node.band_get_partial_schedule_union_map()?)? {
+                let id = action_named(mapping.get_tuple_name(DimType::In)?);
+                let values = mapping.as_pw_multi_aff()?.as_multi_aff()?;
+                for member in 0..members {
+                    dims[id].push(isl.floor(&values.get_at(member)?, &model.actions[id].counters, &[])?);
+                }
+            }
+            let body = convert(isl, model, &node.get_child(0)?, &dims)?;
+            Ok((0..members).fold(body, |inner, _| vec![Tree::plain_loop(inner)]))
+        }
+        _ => {
+            let children =
+                (0..node.n_children()?).map(|index| convert(isl, model, &node.get_child(index)?, dims));
+            Ok(children.collect::<Result<Vec<_>, _>>()?.concat())
+        }
+    }
+}
+
+/// isl leaves out counters that the domain pins; they get loops of their own, so that the mapping has an inverse.
+fn complete(model: &Model, mut leaf: Leaf) -> Result<Tree, Refusal> {
+    let (counters, given) = (&model.actions[leaf.action].counters, leaf.dims.len());
+    if !leaf.dims.iter().all(Affine::is_linear) {
+        return Err(Refusal::Limit("isl's schedule is not linear".into()));
+    }
+    while let Err(counter) = Inverse::of(
+        counters,
+        &Position { leaf: &leaf, path: vec![], loops: vec![Marks::default(); leaf.dims.len()] },
+    ) {
+        leaf.dims.push(counter.into());
+    }
+    let added = leaf.dims.len() - given;
+    Ok((0..added).fold(Tree::Leaf(leaf), |inner, _| Tree::plain_loop(vec![inner])))
+}
