@@ -85,7 +85,7 @@ impl Dependence {
 }
 
 pub fn compute(model: &Model) -> Result<Vec<Dependence>, Refusal> {
-    let isl = Isl::new(&model.parameters);
+    let isl = Isl::new(&model.parameters)?;
     let mut dependences = Vec::new();
     let mut orders = HashMap::new();
     for array in model.nest.arrays.keys() {

@@ -46,7 +46,7 @@ struct Around<'a> {
 pub fn derive(nest: &Nest, parameters: &Parameters) -> Result<(Guard, Vec<Affine>), Refusal> {
     let mut survey = Survey::default();
     survey.walk(&nest.body, &Around::default());
-    let isl = Isl::new(parameters);
+    let isl = Isl::new(parameters)?;
     // A nest whose hottest statement never runs is not worth entering, and loops that surely run are simpler.
     let runs = linear::project(&survey.hottest.take().unwrap_or_default().1, &|_| true).constraints;
     let runs = linear::prune(&[], runs.into_iter().filter(Affine::is_linear).collect());

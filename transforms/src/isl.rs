@@ -57,13 +57,13 @@ impl Parameters {
 }
 
 impl Isl {
-    pub fn new(parameters: &Parameters) -> Isl {
+    pub fn new(parameters: &Parameters) -> Result<Isl, Refusal> {
         let context = Context::alloc();
-        Options::set_on_error(&context, CONTINUE_ON_ERROR);
+        Options::set_on_error(&context, CONTINUE_ON_ERROR)?;
         context.set_max_operations(MOST_OPERATIONS);
         let scanned = parameters.of_scans.iter().flat_map(|scan| [scan.1, scan.2]);
         let all = parameters.of_nest.iter().copied().chain(scanned).collect();
-        Isl { context, parameters: parameters.clone(), all }
+        Ok(Isl { context, parameters: parameters.clone(), all })
     }
 
     /// `{ name[counters] : cond }`

@@ -80,7 +80,7 @@ fn may_gain(model: &Model, array: Array, declared: usize) -> bool {
 }
 
 fn split_into_webs(model: &mut Model, array: Array, declared: usize) -> Result<(), Refusal> {
-    let isl = Isl::new(&model.parameters);
+    let isl = Isl::new(&model.parameters)?;
     let (info, end) = (model.nest.arrays[array].clone(), afterwards(model));
     let touched = touches(&isl, model, array)?;
     let mut webs: Vec<Vec<Use>> = touched.iter().map(|(end, _)| vec![(end.action, end.writes)]).collect();

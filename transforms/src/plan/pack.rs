@@ -163,7 +163,7 @@ impl Panel {
         if writers.is_empty() {
             return Ok(Some(Vec::new()));
         }
-        let isl = Isl::new(&model.parameters);
+        let isl = Isl::new(&model.parameters)?;
         let sink = isl.union([elements(&isl, model, reader.leaf.action, read, Cond::TRUE)?])?;
         let mut repeats = Vec::new();
         for (source, _, pairs) in flows(&last_writes(&isl, model, read.array, sink, false)?)? {

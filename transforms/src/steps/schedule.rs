@@ -18,11 +18,11 @@ pub fn schedule(model: &Model) -> Result<Vec<Tree>, Refusal> {
     if model.actions.len() > MOST_ACTIONS || !model.parameters.of_scans.is_empty() {
         return Err(Refusal::Limit("isl's scheduler takes small nests without index arrays".into()));
     }
-    let isl = Isl::new(&model.parameters);
-    Options::set_schedule_serialize_sccs(&isl.context, 1);
-    Options::set_schedule_maximize_band_depth(&isl.context, 1);
-    Options::set_schedule_max_coefficient(&isl.context, MOST_COEFFICIENT);
-    Options::set_schedule_max_constant_term(&isl.context, MOST_SHIFT);
+    let isl = Isl::new(&model.parameters)?;
+    Options::set_schedule_serialize_sccs(&isl.context, 1)?;
+    Options::set_schedule_maximize_band_depth(&isl.context, 1)?;
+    Options::set_schedule_max_coefficient(&isl.context, MOST_COEFFICIENT)?;
+    Options::set_schedule_max_constant_term(&isl.context, MOST_SHIFT)?;
     // Only the nearest dependences: the scheduler minimizes their distances.
     let mut nearest = isl.union([])?;
     for array in model

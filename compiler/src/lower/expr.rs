@@ -1,0 +1,251 @@
+//! Computes expressions. A result is a scalar wherever it is the same in all lanes.
+
+use nestwise_ir::{Access, BinaryOp, Comparison, Expr, ExprKind, MathFunction, Permissions, Type};
+
+use super::Lowering;
+use super::lanes::Active;
+use crate::Isa;
+use crate::lir::{Op, Reg, Rounding, Shape};
+
+impl Lowering<'_> {
+    pub(super) fn expr(&mut self, expr: &Expr, active: &Active) -> Reg {
+        let ty = expr.ty.promoted();
+        match &expr.kind {
+            ExprKind::Constant(bits) => self.b.constant(ty, *bits),
+            ExprKind::Param(param) => self.param(*param, ty),
+            ExprKind::Index(value) => {
+                let value = self.index(value, ty, active);
+                self.wrap(value, expr.ty)
+            }
+            ExprKind::Test(_) | ExprKind::Compare(..) => {
+                let (truth, one, zero) =
+                    (self.truth(expr, active), self.b.integer(ty, 1), self.b.integer(ty, 0));
+                if self.b.is_scalar(truth) { truth } else { self.b.select(truth, one, zero) }
+            }
+            ExprKind::Load(access) => self.read(access, active),
+            ExprKind::Unary(op, operand) => {
+                let operand = self.expr(operand, active);
+                self.b.pure(self.b.shape(operand), Op::Unary(*op, operand))
+            }
+            ExprKind::Binary(op, permissions, a, b) => match self.fused(*op, *permissions, [a, b], active) {
+                Some(fused) => fused,
+                None => {
+                    let (a, b) = (self.expr(a, active), self.expr(b, active));
+                    self.arithmetic(*op, a, b, active)
+                }
+            },
+            ExprKind::Select(test, then, otherwise) => self.choose(test, [then, otherwise], active),
+            ExprKind::Convert(operand) => {
+                let operand = self.expr(operand, active);
+                let from = self.b.element(operand);
+                let in_vectors = from.is_float() == ty.is_float() || from == Type::I32 || ty == Type::I32;
+                let value = match in_vectors || self.b.is_scalar(operand) {
+                    true => self.b.convert(operand, ty),
+                    false => self.lane_by_lane(ty, &[operand], active, &mut |this, values| {
+                        this.b.convert(values[0], ty)
+                    }),
+                };
+                self.wrap(value, expr.ty)
+            }
+            ExprKind::Call(function, permissions, arguments) => {
+                let arguments: Vec<Reg> =
+                    arguments.iter().map(|argument| self.expr(argument, active)).collect();
+                self.call(*function, *permissions, &arguments, active)
+            }
+        }
+    }
+
+    /// Whether an `I32` expression is not 0: a scalar that is 0 or 1, or a mask.
+    pub(super) fn truth(&mut self, test: &Expr, active: &Active) -> Reg {
+        match &test.kind {
+            ExprKind::Test(cond) => self.cond(cond, active),
+            ExprKind::Compare(comparison, a, b) => {
+                let (a, b) = (self.expr(a, active), self.expr(b, active));
+                self.b.compare(*comparison, a, b)
+            }
+            _ => {
+                let value = self.expr(test, active);
+                match self.b.as_constant(value) {
+                    Some(constant) => self.b.integer(Type::I32, (constant != 0).into()),
+                    None => self.b.compare_to(Comparison::Ne, value, 0),
+                }
+            }
+        }
+    }
+
+    /// Brings a promoted value into the range of a narrow type.
+    fn wrap(&mut self, value: Reg, ty: Type) -> Reg {
+        let spare = 32 - 8 * i64::from(ty.bytes());
+        if spare <= 0 {
+            value
+        } else if ty.is_unsigned() {
+            self.b.binary_with(BinaryOp::And, value, ty.wrap(-1))
+        } else {
+            let raised = self.b.binary_with(BinaryOp::Shl, value, spare);
+            self.b.binary_with(BinaryOp::Shr, raised, spare)
+        }
+    }
+
+    fn fused(
+        &mut self,
+        op: BinaryOp,
+        permissions: Permissions,
+        operands: [&Expr; 2],
+        active: &Active,
+    ) -> Option<Reg> {
+        let may_fuse =
+            matches!(op, BinaryOp::Add | BinaryOp::Sub) && permissions.contract && operands[0].ty.is_float();
+        if !may_fuse || self.target.isa == Isa::Baseline {
+            return None;
+        }
+        let (side, a, b) = [1, 0].into_iter().find_map(|side| match &operands[side].kind {
+            ExprKind::Binary(BinaryOp::Mul, permissions, a, b) if permissions.contract => Some((side, a, b)),
+            _ => None,
+        })?;
+        let mut addend = self.expr(operands[1 - side], active);
+        if op == BinaryOp::Sub && side == 0 {
+            addend = self.b.pure(self.b.shape(addend), Op::Unary(nestwise_ir::UnaryOp::Neg, addend));
+        }
+        let factors = [a, b].map(|factor| self.expr(factor, active));
+        let [a, b, c] = self.b.alike([factors[0], factors[1], addend]);
+        Some(
+            self.b
+                .pure(self.b.shape(a), Op::Fma { a, b, c, negate_product: op == BinaryOp::Sub && side == 1 }),
+        )
+    }
+
+    pub(super) fn arithmetic(&mut self, op: BinaryOp, a: Reg, b: Reg, active: &Active) -> Reg {
+        let ty = self.b.element(a);
+        if ty.is_float() {
+            // Broadcasting from memory is free, and from a register competes with the arithmetic.
+            let lanes =
+                active.lanes.filter(|_| op == BinaryOp::Mul && self.b.scope_of(a) != self.b.scope_of(b));
+            let a = lanes.map_or(a, |lanes| self.b.broadcast(a, lanes.count));
+            return self.b.binary(op, a, b);
+        } else if !matches!(op, BinaryOp::Div | BinaryOp::Rem) {
+            return self.b.binary(op, a, b);
+        }
+        let power_of_two =
+            self.b.as_constant(b).filter(|divisor| ty.is_unsigned() && divisor.count_ones() == 1);
+        let holds_doubles =
+            active.lanes.is_some_and(|lanes| 8 * lanes.count <= self.target.isa.vector_bytes());
+        if let Some(divisor) = power_of_two {
+            match op {
+                BinaryOp::Div => self.b.binary_with(BinaryOp::Shr, a, divisor.trailing_zeros().into()),
+                _ => self.b.binary_with(BinaryOp::And, a, divisor.wrapping_sub(1)),
+            }
+        } else if self.b.is_scalar(a) && self.b.is_scalar(b) {
+            self.b.guarded(Shape::Scalar(ty), Op::Binary(op, a, b))
+        } else if ty == Type::I32 && holds_doubles {
+            // A double's quotient of 32-bit integers never rounds across a whole number.
+            let (dividend, divisor) = (self.b.convert(a, Type::F64), self.b.convert(b, Type::F64));
+            let quotient = self.b.binary(BinaryOp::Div, dividend, divisor);
+            let quotient = self.b.convert(quotient, ty);
+            let whole = self.b.binary(BinaryOp::Mul, quotient, b);
+            if op == BinaryOp::Div { quotient } else { self.b.binary(BinaryOp::Sub, a, whole) }
+        } else {
+            self.lane_by_lane(ty, &[a, b], active, &mut |this, values| {
+                this.arithmetic(op, values[0], values[1], &Active::SCALAR)
+            })
+        }
+    }
+
+    fn choose(&mut self, test: &Expr, arms: [&Expr; 2], active: &Active) -> Reg {
+        let truth = self.truth(test, active);
+        if let Some(constant) = self.b.as_constant(truth) {
+            return self.expr(arms[usize::from(constant == 0)], active);
+        }
+        let truths = [truth, self.opposite(truth)];
+        let [then, otherwise] = [0, 1].map(|side| {
+            let (arm, truth) = (arms[side], truths[side]);
+            let masked = (!self.b.is_scalar(truth)).then(|| self.narrowed(active, truth));
+            if self.is_harmless(arm, active, false) {
+                return self.expr(arm, active);
+            } else if let Some(masked) = masked.filter(|_| self.is_harmless(arm, active, true)) {
+                return self.expr(arm, &masked);
+            }
+            let ty = arm.ty.promoted();
+            let zero =
+                self.zero(active.lanes.map_or(Shape::Scalar(ty), |lanes| Shape::Vector(ty, lanes.count)));
+            let result = self.b.variable(zero);
+            self.where_true(truth, active, |this, active| {
+                let value = this.expr(arm, active);
+                let [value, _] = this.b.alike([value, result]);
+                this.b.assign(result, value);
+            });
+            self.b.snapshot(result)
+        });
+        self.b.select(truth, then, otherwise)
+    }
+
+    /// Whether evaluating it needlessly cannot fault or set `errno`, if need be `under_mask` of no lanes.
+    fn is_harmless(&self, expr: &Expr, active: &Active, under_mask: bool) -> bool {
+        let direct = |access: &Access| !access.subscripts.iter().any(|index| index.is_indirect());
+        let has_rows = |access: &Access| {
+            matches!(self.plan.nest.arrays[access.array].storage, nestwise_ir::Storage::Rows(_))
+        };
+        let mut harmless = true;
+        expr.visit(&mut |part| {
+            harmless &= match &part.kind {
+                ExprKind::Load(access) if self.is_in_register(access) => true,
+                ExprKind::Load(access) => {
+                    let masked = under_mask && active.moves(access) && direct(access) && !has_rows(access);
+                    masked || (self.b.has_loaded(access, active.mask) && direct(access))
+                }
+                ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, _, divisor) => {
+                    part.ty.is_float() || matches!(divisor.kind, ExprKind::Constant(bits) if bits as i64 > 0)
+                }
+                ExprKind::Call(..) => false,
+                _ => true,
+            }
+        });
+        harmless
+    }
+
+    fn call(
+        &mut self,
+        function: MathFunction,
+        permissions: Permissions,
+        arguments: &[Reg],
+        active: &Active,
+    ) -> Reg {
+        let (first, ty) = (arguments[0], self.b.element(arguments[0]));
+        let mut round = |rounding| self.b.pure(self.b.shape(first), Op::Round(rounding, first));
+        match function {
+            MathFunction::Floor => round(Rounding::Down),
+            MathFunction::Ceil => round(Rounding::Up),
+            MathFunction::Trunc => round(Rounding::TowardsZero),
+            MathFunction::Sqrt => {
+                if !permissions.ignore_errno {
+                    let negative = self.b.compare_to(Comparison::Lt, first, 0);
+                    self.where_true(negative, active, |this, _| {
+                        let minus_one = this.expr(&Expr::float(ty, -1.0), &Active::SCALAR);
+                        this.b.here(Shape::Scalar(ty), Op::Call(function, vec![minus_one]));
+                    });
+                }
+                self.b.pure(self.b.shape(first), Op::Sqrt(first))
+            }
+            MathFunction::Fmin | MathFunction::Fmax => {
+                let op = if function == MathFunction::Fmin { BinaryOp::Min } else { BinaryOp::Max };
+                let (ordered, is_nan) = (
+                    self.b.binary(op, first, arguments[1]),
+                    self.b.compare(Comparison::Ne, arguments[1], arguments[1]),
+                );
+                self.b.select(is_nan, first, ordered)
+            }
+            MathFunction::Fma if self.target.isa != Isa::Baseline => {
+                let [a, b, c] = self.b.alike([first, arguments[1], arguments[2]]);
+                self.b.pure(self.b.shape(a), Op::Fma { a, b, c, negate_product: false })
+            }
+            _ => {
+                let mut scalar = |this: &mut Self, values: &[Reg]| {
+                    this.b.guarded(Shape::Scalar(ty), Op::Call(function, values.to_vec()))
+                };
+                match arguments.iter().all(|&argument| self.b.is_scalar(argument)) {
+                    true => scalar(self, arguments),
+                    false => self.lane_by_lane(ty, arguments, active, &mut scalar),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Reductions split among the lanes of a vector loop.
+
+use nestwise_ir::{Access, BinaryOp, Expr, Statement, Type};
+use nestwise_transforms::Item;
+
+use super::lanes::Active;
+use super::{Lowering, Place};
+use crate::lir::{Address, Op, Reg, Shape};
+
+#[derive(Clone)]
+pub struct Partial {
+    combine: BinaryOp,
+    /// One for each vector of the group.
+    sums: Vec<Reg>,
+    /// Whether the statement has run, so that the element may be touched.
+    is_used: Reg,
+}
+
+impl Lowering<'_> {
+    /// Runs a vector loop with partial results for its reductions, then adds them to their elements.
+    pub(super) fn with_partials(
+        &mut self,
+        items: &[Item],
+        place: &Place,
+        lanes: u32,
+        vectors: i64,
+        run: impl FnOnce(&mut Self),
+    ) {
+        for (target, combine) in reductions(items) {
+            for copy in place.copies() {
+                let element = self.in_copy(target, place, &copy);
+                if !self.partials.contains_key(&element) {
+                    let identity = self.expr(
+                        &identity(combine, self.plan.nest.arrays[element.array].element),
+                        &Active::SCALAR,
+                    );
+                    let (identity, no) = (self.b.broadcast(identity, lanes), self.b.integer(Type::I32, 0));
+                    let sums = (0..vectors).map(|_| self.b.variable(identity)).collect();
+                    self.partials.insert(element, Partial { combine, sums, is_used: self.b.variable(no) });
+                }
+            }
+        }
+        run(self);
+        for (element, partial) in std::mem::take(&mut self.partials) {
+            self.when(partial.is_used, |this| this.combine(&element, &partial, lanes));
+        }
+    }
+
+    pub(super) fn accumulate(&mut self, statement: &Statement, vector: i64, active: &Active) {
+        let Partial { sums, is_used, .. } = self.partials[&statement.target].clone();
+        let sum = sums[vector as usize];
+        let whole = self.held.insert(statement.target.clone(), sum);
+        let value = self.expr(&statement.value, active);
+        let value = active.mask.map_or(value, |mask| self.b.select(mask, value, sum));
+        self.b.assign(sum, value);
+        let yes = self.b.integer(Type::I32, 1);
+        self.b.assign(is_used, yes);
+        self.held.remove(&statement.target);
+        self.held.extend(whole.map(|reg| (statement.target.clone(), reg)));
+    }
+
+    fn combine(&mut self, target: &Access, partial: &Partial, lanes: u32) {
+        let vector = self.pairwise(partial.combine, partial.sums.clone());
+        let (address, element) = (self.spill(vector), self.b.element(vector));
+        let lane =
+            |lane: u32| Address { offset: address.offset + (lane * element.bytes()) as i32, ..address };
+        let load =
+            |at| self.b.here(Shape::Scalar(element), Op::Load { element, address: lane(at), mask: None });
+        let scalars = (0..lanes).map(load).collect();
+        self.b.release_stack(address);
+        let (total, before) = (self.pairwise(partial.combine, scalars), self.read(target, &Active::SCALAR));
+        let after = self.b.binary(partial.combine, total, before);
+        self.write(target, after, &Active::SCALAR);
+    }
+
+    fn pairwise(&mut self, combine: BinaryOp, mut values: Vec<Reg>) -> Reg {
+        while values.len() > 1 {
+            values = values
+                .chunks(2)
+                .map(|pair| pair.get(1).map_or(pair[0], |&second| self.b.binary(combine, pair[0], second)))
+                .collect();
+        }
+        values[0]
+    }
+}
+
+fn reductions(items: &[Item]) -> Vec<(&Access, BinaryOp)> {
+    let of_item = |item| match item {
+        &Item::Loop(_, ref body) => reductions(body),
+        Item::Statement(placed, combine) => {
+            combine.iter().map(|&combine| (&placed.statement.target, combine)).collect()
+        }
+    };
+    items.iter().flat_map(of_item).collect()
+}
+
+fn identity(combine: BinaryOp, ty: Type) -> Expr {
+    let lowest = if ty.is_unsigned() { 0 } else { -1 << (8 * ty.bytes() - 1) };
+    let (float, integer) = match combine {
+        BinaryOp::Mul => (1.0, 1),
+        BinaryOp::And => (0.0, -1),
+        BinaryOp::Min => (f64::INFINITY, !lowest),
+        BinaryOp::Max => (f64::NEG_INFINITY, lowest),
+        _ => (-0.0, 0),
+    };
+    if ty.is_float() { Expr::float(ty, float) } else { Expr::integer(ty, integer) }
+}

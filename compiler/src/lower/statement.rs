@@ -1,0 +1,146 @@
+//! Statements, and the registers that stand for temporaries.
+
+use nestwise_ir::{Access, Affine, Array, BinaryOp, Cond, Statement};
+use nestwise_transforms::{Home, Item, Placed, linear};
+
+use super::lanes::{Active, Copy};
+use super::{Lowering, Place};
+use crate::lir::{Reg, Shape};
+
+impl Lowering<'_> {
+    /// The body of a loop, or of the whole nest.
+    pub(super) fn body(&mut self, items: &[Item], place: &Place) {
+        let outer = self.held.clone();
+        self.declare_temporaries(items, place);
+        for item in items {
+            match item {
+                _ if self.has_failed() => break,
+                Item::Loop(marks, body) => self.whole_loop(*marks, body, place),
+                Item::Statement(placed, reduction) => {
+                    place.copies().iter().for_each(|copy| self.statement(placed, *reduction, place, copy));
+                }
+            }
+        }
+        self.held = outer;
+    }
+
+    /// A temporary that is only assigned outright needs no variable: it is the value last given to it.
+    fn declare_temporaries(&mut self, items: &[Item], place: &Place) {
+        let is_outright = |placed: &Placed| {
+            placed.constraints.is_empty() && placed.rest == Cond::TRUE && placed.statement.when.is_none()
+        };
+        let uncertain =
+            items.iter().filter(|item| !matches!(item, Item::Statement(placed, None) if is_outright(placed)));
+        let mut arrays: Vec<Array> =
+            uncertain.flat_map(Item::statements).map(|placed| placed.statement.target.array).collect();
+        arrays.sort();
+        arrays.dedup();
+        for array in arrays
+            .into_iter()
+            .filter(|array| self.plan.homes.get(array) == Some(&Home::Register { depth: place.depth }))
+        {
+            let ty = self.plan.nest.arrays[array].element.promoted();
+            let zero =
+                self.zero(place.lanes.map_or(Shape::Scalar(ty), |lanes| Shape::Vector(ty, lanes.count)));
+            for copy in place.copies() {
+                let key = self.in_copy(&Access::scalar(array), place, &copy);
+                self.held.insert(key, self.b.variable(zero));
+            }
+        }
+    }
+
+    /// An access in one copy. A temporary in registers is subscripted by the copy that owns it.
+    pub(super) fn in_copy(&self, access: &Access, place: &Place, copy: &Copy) -> Access {
+        let Some(&Home::Register { depth }) = self.plan.homes.get(&access.array) else {
+            return access.map(&mut |index| place.in_copy(copy, index));
+        };
+        let vector = place.lanes.map(|lanes| (lanes.depth, copy.vector));
+        let owners = copy.jams.iter().copied().chain(vector).filter(|owner| owner.0 < depth);
+        Access { array: access.array, subscripts: owners.map(|owner| owner.1.into()).collect() }
+    }
+
+    fn statement(&mut self, placed: &Placed, reduction: Option<BinaryOp>, place: &Place, copy: &Copy) {
+        let mut statement = placed.statement.clone();
+        statement.map_affine(&mut |value| place.in_copy(copy, value));
+        statement.map_accesses(&mut |access| {
+            if let Some(Home::Register { .. }) = self.plan.homes.get(&access.array) {
+                *access = self.in_copy(access, place, copy);
+            }
+        });
+        let active = Active::of(place);
+        // What is the same in all lanes is tested first, and what reads memory last.
+        let constraints: Vec<Affine> =
+            placed.constraints.iter().map(|constraint| place.in_copy(copy, constraint)).collect();
+        let stage = |constraint: &Affine| {
+            if constraint.is_indirect() { 2 } else { usize::from(active.varies(constraint)) }
+        };
+        let [uniform, varying, indirect] = [0, 1, 2].map(|at| {
+            linear::all_hold(constraints.iter().filter(|constraint| stage(constraint) == at).cloned())
+        });
+        let tests = [uniform, varying, placed.rest.map(&mut |value| place.in_copy(copy, value)), indirect];
+        self.where_all(&tests, &active, &mut |this, active| {
+            let assign = |this: &mut Self, active: &Active| match reduction.filter(|_| place.lanes.is_some())
+            {
+                Some(_) => this.accumulate(&statement, copy.vector, active),
+                None => this.assignment(&statement, active),
+            };
+            match &statement.when {
+                None => assign(this, active),
+                Some(when) => {
+                    let truth = this.truth(when, active);
+                    this.where_true(truth, active, assign);
+                }
+            }
+        });
+    }
+
+    pub(super) fn where_all(
+        &mut self,
+        tests: &[Cond],
+        active: &Active,
+        body: &mut dyn FnMut(&mut Self, &Active),
+    ) {
+        let Some((first, rest)) = tests.split_first() else { return body(self, active) };
+        let truth = self.cond(first, active);
+        self.where_true(truth, active, |this, active| this.where_all(rest, active, body));
+    }
+
+    fn assignment(&mut self, statement: &Statement, active: &Active) {
+        let value = self.expr(&statement.value, active);
+        self.write(&statement.target, value, active);
+    }
+
+    pub(super) fn is_in_register(&self, access: &Access) -> bool {
+        self.held.contains_key(access)
+            || matches!(self.plan.homes.get(&access.array), Some(Home::Register { .. }))
+    }
+
+    pub(super) fn read(&mut self, access: &Access, active: &Active) -> Reg {
+        match self.held.get(access) {
+            Some(&reg) => reg,
+            // Its writer is not in this version of the loop, so the value is not used.
+            None if self.is_in_register(access) => {
+                self.zero(Shape::Scalar(self.plan.nest.arrays[access.array].element.promoted()))
+            }
+            None => self.load(access, active),
+        }
+    }
+
+    pub(super) fn write(&mut self, target: &Access, value: Reg, active: &Active) {
+        match self.held.get(target).copied().filter(|&reg| self.b.is_variable(reg)) {
+            Some(variable) if !self.b.is_scalar(variable) => {
+                let [value, _] = self.b.alike([value, variable]);
+                let value = active.partial().map_or(value, |mask| self.b.select(mask, value, variable));
+                self.b.assign(variable, value);
+            }
+            Some(variable) if self.b.is_scalar(value) => self.b.assign(variable, value),
+            Some(variable) => {
+                self.each_lane(&[value], active, &mut |this, values| this.b.assign(variable, values[0]))
+            }
+            None if self.is_in_register(target) => {
+                drop(self.held.insert(target.clone(), self.b.snapshot(value)))
+            }
+            None => self.store(target, value, active),
+        }
+    }
+}
