@@ -65,6 +65,10 @@ impl Shelf {
 }
 
 impl Key {
+    pub(crate) fn short(self) -> u64 {
+        self.0 as u64
+    }
+
     pub fn of(parts: &impl Serialize) -> Key {
         static BUILD: LazyLock<Vec<u8>> = LazyLock::new(|| {
             let binary = fs::metadata("/proc/self/exe").ok().map(|file| (file.len(), file.modified().ok()));

@@ -2,14 +2,21 @@
 //!
 //! Internal to nestwise: this API changes between releases.
 
+pub mod adaptive;
 mod build;
 pub mod cache;
+mod choose;
 mod contain;
 mod encoding;
+mod helper;
 mod hooks;
 pub mod pool;
+pub mod processor;
 pub mod profile;
+pub mod verify;
 
 pub use build::{Artifact, BuildError, Generator, HostCompiler};
+pub use choose::{Chosen, Decision, Request, choose};
 pub use contain::contain;
+pub use helper::recorded_as;
 pub use hooks::Hooks;

@@ -9,7 +9,7 @@ use nestwise_compiler::{Backend, Isa};
 use nestwise_ir::{ExprKind, Nest, Node};
 use serde::{Deserialize, Serialize};
 
-use crate::Generator;
+use crate::{Generator, processor};
 
 const VERSION: u32 = 1;
 
@@ -69,7 +69,7 @@ impl Default for Profile {
         let level = |generator, compile_rate, speed_up| Level { generator, compile_rate, speed_up };
         Profile {
             version: VERSION,
-            processor: processor_name(),
+            processor: processor::name().into(),
             analysis_rate: 300.0,
             levels: vec![
                 level(Backend::Cranelift.into(), 90.0, 3.0),
@@ -104,7 +104,7 @@ impl Profile {
                 .inspect_err(|error| tracing::warn!("{} is not used: {error}", path.display()))
                 .ok()
         });
-        stored.filter(|profile| profile.processor == processor_name()).unwrap_or_default()
+        stored.filter(|profile| profile.processor == processor::name()).unwrap_or_default()
     }
 
     pub fn load(path: &Path) -> Result<Profile, ProfileError> {
@@ -176,12 +176,4 @@ impl Profile {
         levels.sort_by(|a, b| a.speed_up.total_cmp(&b.speed_up));
         levels
     }
-}
-
-fn processor_name() -> String {
-    use std::io::BufRead;
-    let lines = fs::File::open("/proc/cpuinfo").into_iter().flat_map(|file| io::BufReader::new(file).lines());
-    let mut first = lines.map_while(Result::ok).take_while(|line| !line.is_empty());
-    let name = first.find_map(|line| Some(line.strip_prefix("model name")?.split_once(':')?.1.trim().into()));
-    name.unwrap_or_else(|| std::env::consts::ARCH.into())
 }

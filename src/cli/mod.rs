@@ -42,10 +42,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Compile and run a C program, optimizing its loops as it goes
+    Run(run::Args),
     /// Race programs under nestwise and under the installed compilers
     Bench(bench::Args),
     /// Inspect, train and exchange the knowledge base
     Kb(kb::Args),
+    /// Look at the cache of programs and compiled nests, or empty it
+    Cache(run::cache::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, or write the pages of all commands into a folder
@@ -60,6 +64,8 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
+        Command::Run(args) => run::main(args),
+        Command::Cache(args) => run::cache::main(args),
         Command::Bench(args) => bench::main(args),
         Command::Kb(args) => kb::main(args),
         Command::Completions { shell } => {

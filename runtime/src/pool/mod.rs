@@ -36,6 +36,11 @@ pub unsafe fn run(code: Code, frame: &[u64], threads: usize) -> bool {
     unsafe { code((&raw const entry).cast(), frame.as_ptr(), 0, 0) != 0 }
 }
 
+/// Notes the cores that workers may use, before the program can narrow its own thread's.
+pub fn note_cores() {
+    thread_state::Cores::allowed();
+}
+
 /// Starts the workers and faults in scratch memory now, so that the first entry need not.
 pub fn warm_up(threads: usize, scratch_bytes: usize) {
     if threads > 1 {
@@ -63,7 +68,7 @@ pub fn default_threads() -> usize {
 
 pub const MOST_THREADS: usize = 1024;
 
-fn inside_openmp() -> bool {
+pub(crate) fn inside_openmp() -> bool {
     // SAFETY: `defer_to_openmp` was promised that it stays loaded.
     IN_PARALLEL.get().is_some_and(|in_parallel| unsafe { in_parallel() } != 0)
 }

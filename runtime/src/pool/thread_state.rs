@@ -1,6 +1,7 @@
 //! What the C library keeps for each thread: `errno`, floating-point state, signal mask and cores.
 
 use std::os::unix::thread::JoinHandleExt;
+use std::sync::OnceLock;
 use std::thread::JoinHandle;
 
 use libc::c_int;
@@ -101,13 +102,15 @@ pub(super) fn current_core() -> Option<usize> {
 pub(super) struct Cores(libc::cpu_set_t);
 
 impl Cores {
+    /// As they were when first asked for, since OpenMP may later bind the main thread to one.
     pub(super) fn allowed() -> Cores {
+        static ALLOWED: OnceLock<Cores> = OnceLock::new();
         // SAFETY: all zeros is the empty set, which stays if the call fails.
-        unsafe {
+        *ALLOWED.get_or_init(|| unsafe {
             let mut set = std::mem::zeroed();
             libc::sched_getaffinity(0, size_of::<libc::cpu_set_t>(), &mut set);
             Cores(set)
-        }
+        })
     }
 
     pub(super) fn count(&self) -> usize {

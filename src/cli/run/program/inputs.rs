@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -11,14 +10,13 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use memchr::memmem;
 use nestwise_runtime::cache::Key;
+use nestwise_runtime::processor;
 use serde::{Deserialize, Serialize};
 
 use crate::cli::toolchain::{CommandLine, Compiler, Role};
 
 const COMPILER_ENVIRONMENT: &str = "PATH CPATH C_INCLUDE_PATH LIBRARY_PATH COMPILER_PATH GCC_EXEC_PREFIX \
     LD_RUN_PATH LD_LIBRARY_PATH SOURCE_DATE_EPOCH SDKROOT CCC_OVERRIDE_OPTIONS LANG LC_ALL LC_CTYPE";
-const PROCESSOR_FIELDS: [&str; 7] =
-    ["vendor_id", "cpu family", "model", "cache size", "flags", "CPU ", "Features"];
 /// A source with one of these depends on more than the files that we know of.
 const UNCACHEABLE: [&str; 6] = ["__TIME__", "__DATE__", "__TIMESTAMP__", "#embed", ".incbin", ".include"];
 const LINKABLE: [&str; 3] = ["o", "a", "so"];
@@ -59,14 +57,7 @@ pub(super) fn identity(compiler: &Compiler, line: &CommandLine) -> Key {
     let environment: Vec<_> = COMPILER_ENVIRONMENT.split(' ').map(std::env::var_os).collect();
     let folder = std::env::current_dir().ok().map(PathBuf::into_os_string);
     let command = format!("{:?}", compiler.command());
-    Key::of(&(words, environment, folder, command, Stamp::of(compiler.path()), processor()))
-}
-
-/// What `-march=native` resolves from.
-fn processor() -> Vec<String> {
-    let lines = File::open("/proc/cpuinfo").into_iter().flat_map(|file| BufReader::new(file).lines());
-    let first = lines.map_while(Result::ok).take_while(|line| !line.is_empty());
-    first.filter(|line| PROCESSOR_FIELDS.iter().any(|field| line.starts_with(field))).collect()
+    Key::of(&(words, environment, folder, command, Stamp::of(compiler.path()), processor::description()))
 }
 
 impl Inputs {

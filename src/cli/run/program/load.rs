@@ -7,13 +7,14 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, anyhow, bail};
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
 use nestwise_frontend::Hookup;
 pub use nestwise_runtime::Hooks;
-use nestwise_runtime::pool;
+use nestwise_runtime::{contain, pool};
 
 use super::Program;
 
@@ -71,6 +72,7 @@ impl Program {
             bail!("{why}");
         }
         restore_signals();
+        pool::note_cores();
         // SAFETY: running the user's program is what was asked for. The symbols have the types that
         // C, OpenMP and `prelude` give them, and the library is never closed.
         unsafe {
@@ -157,6 +159,19 @@ impl LoadedProgram {
             *libc::__errno_location() = 0;
             libc::exit(call_main(arguments.len() as c_int, argv.as_ptr(), environ, self.main))
         }
+    }
+}
+
+/// Calls `action` when any thread of the program calls `exit`, after the handlers registered later.
+/// Only the first action counts.
+pub fn at_exit(action: impl Fn() + Send + Sync + 'static) {
+    static ACTION: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
+    extern "C" fn act() {
+        _ = contain(|| ACTION.get().map(|action| action()));
+    }
+    if ACTION.set(Box::new(action)).is_ok() {
+        // SAFETY: the handler does not unwind.
+        unsafe { libc::atexit(act) };
     }
 }
 

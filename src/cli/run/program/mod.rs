@@ -15,7 +15,7 @@ use tempfile::TempDir;
 
 use self::build::Builder;
 use self::inputs::Inputs;
-pub use self::load::{Hooks, LoadedProgram};
+pub use self::load::{Hooks, LoadedProgram, at_exit};
 use crate::cli::toolchain::{CommandLine, Compiler, Dialect, Role, Stage};
 
 /// What `run` starts from; the user's flags come after.

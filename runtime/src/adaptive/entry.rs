@@ -1,0 +1,256 @@
+//! The way of one entry: size class, guard, code and clock.
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
+
+use nestwise_features::size_class;
+
+use super::at_once;
+use super::audit::{self, Copy, Forked};
+use super::controller::Moment;
+use super::history::{Audit, Pick};
+use super::site::{Code, Site, State};
+use crate::helper::process::exit_now;
+use crate::pool::thread_state::{FloatState, KeptErrno};
+use crate::verify::Check;
+use crate::{Hooks, contain, pool};
+
+/// Between two measured entries of a settled nest lie about this many seconds of unmeasured ones.
+const SAMPLING_SECONDS: f64 = 500e-6;
+const MOST_UNMEASURED: f64 = 4096.0;
+/// A copy may take this many times the variant's time, but beyond a second little more than the variant.
+const AUDIT_CAP: f64 = 3.0;
+/// The exit status when `--verify` finds a difference.
+const DIFFERENCE_FOUND: i32 = 71;
+
+/// What the entries of one size class run when they are not measured.
+#[derive(Default)]
+pub(super) struct Lane {
+    code: AtomicPtr<Code>,
+    threads: AtomicUsize,
+    /// How many more go unmeasured, and how many did before the measured one.
+    countdown: AtomicU32,
+    period: AtomicU32,
+}
+
+/// A measured entry.
+#[derive(Clone, Copy)]
+struct Sample {
+    class: u8,
+    work: f64,
+    pick: Pick,
+    began: f64,
+}
+
+/// What `enter` leaves for `leave` in its two words: nothing, a check, or an entry's start and work.
+const UNTIMED: u64 = u64::MAX;
+const CHECKING: u64 = u64::MAX - 1;
+
+impl Hooks for Site {
+    unsafe fn enter(&self, frame: &[u64], state: &mut [u64; 2]) -> bool {
+        state[0] = UNTIMED;
+        self.entries.fetch_add(1, Relaxed);
+        // SAFETY: the caller's promise about the frame.
+        self.shielded(|| unsafe { self.dispatch(frame, state) }).unwrap_or(false)
+    }
+
+    fn leave(&self, state: &mut [u64; 2]) {
+        audit::original_has_run();
+        match state[0] {
+            UNTIMED => {}
+            // SAFETY: `dispatch` boxed it for this call.
+            CHECKING => _ = self.shielded(|| self.conclude(*unsafe { Box::from_raw(state[1] as *mut _) })),
+            _ => {
+                let (began, work) = (f64::from_bits(state[0]), f64::from_bits(state[1]));
+                let sample = Sample { class: size_class(work), work, pick: Pick::Original, began };
+                self.shielded(|| self.observe(sample, |_| ()));
+            }
+        }
+    }
+}
+
+impl Site {
+    /// Does nothing in a signal handler that interrupted the runtime, perhaps inside `malloc`.
+    /// A panic poisons the site's lock, so that from then on it runs only what is installed.
+    fn shielded<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        thread_local! {
+            /// Where on the stack the runtime was entered. Unlike a flag, this survives `longjmp`.
+            static ENTERED_AT: Cell<usize> = const { Cell::new(0) };
+        }
+        let here = &raw const work as usize;
+        if here < ENTERED_AT.get() {
+            return None;
+        }
+        ENTERED_AT.set(here);
+        let result = contain(work);
+        ENTERED_AT.set(0);
+        result.inspect_err(|bug| self.session.internal_failure(&self.place(), bug)).ok()
+    }
+
+    /// # Safety
+    /// As for [`Hooks::enter`].
+    unsafe fn dispatch(&self, frame: &[u64], words: &mut [u64; 2]) -> bool {
+        let (nest, session) = (&self.source.nest, self.session);
+        let work = nest.work(frame).max(1.0);
+        let class = size_class(work);
+        let lane = &self.lanes[usize::from(class)];
+        // SAFETY: installed code is never freed.
+        let installed = || unsafe { lane.code.load(Acquire).as_ref() };
+        let fits = |code: &&Code| code.build.pins.hold_in(frame);
+        let left = lane.countdown.load(Relaxed).checked_sub(1);
+        let pick = match left.filter(|_| installed().as_ref().is_none_or(fits)) {
+            Some(left) => {
+                lane.countdown.store(left, Relaxed);
+                None
+            }
+            None => aside(|| self.decide(class, work, frame)),
+        };
+        let began = pick.map_or(0.0, |_| session.seconds());
+        let code = installed().filter(fits);
+        // SAFETY: the caller's promise.
+        let Some(code) =
+            code.filter(|code| unsafe { self.passes(code, frame, pick.map(|pick| (class, pick))) })
+        else {
+            if pick.is_some() {
+                *words = [session.seconds().to_bits(), work.to_bits()];
+            }
+            return false;
+        };
+        let threads = lane.threads.load(Relaxed);
+        if session.policy.verify {
+            // SAFETY: the guard has passed.
+            let check = unsafe {
+                Check::begin(nest, &code.guard, frame, || pool::run(code.loaded.entry(), frame, threads))
+            };
+            *words = check.map_or(*words, |check| [CHECKING, Box::into_raw(Box::new((check, code))) as u64]);
+            return false;
+        }
+        // SAFETY: the guard has passed.
+        if !unsafe { pool::run(code.loaded.entry(), frame, threads) } {
+            return false;
+        }
+        let Some(pick @ Pick::Variant(_)) = pick else { return true };
+        let mut is_copy = false;
+        self.observe(Sample { class, work, pick, began }, |state| {
+            // SAFETY: the guard has passed.
+            is_copy = unsafe { self.audit(state, class, code, frame) };
+        });
+        !is_copy
+    }
+
+    /// Consults the controller and fills the lane. `None` if another entry is doing so.
+    fn decide(&self, class: u8, work: f64, frame: &[u64]) -> Option<Pick> {
+        let state = &mut *at_once(&self.state)?;
+        self.open_track(state, class);
+        state.track(class).meet(&self.source.nest, frame, work);
+        self.review(state, class, Moment::Entry);
+        let (pick, code) = self.pick(state, class);
+        let (track, lane) = (state.track(class), &self.lanes[usize::from(class)]);
+        let threaded = matches!(pick, Pick::Variant(at) if track.variants[at].threaded);
+        let code = code.filter(|_| track.tries_guard() || self.controller.fixed);
+        if code.is_none() && pick != Pick::Original {
+            track.note_guard(false);
+            self.guard_failures.fetch_add(1 + u64::from(lane.period.load(Relaxed)), Relaxed);
+        }
+        lane.threads.store(if threaded { self.session.policy.threads } else { 1 }, Relaxed);
+        lane.code
+            .store(code.map_or(std::ptr::null_mut(), |code| std::ptr::from_ref(code).cast_mut()), Release);
+        if pick == Pick::Original {
+            state.log.last = None;
+        }
+        Some(pick)
+    }
+
+    /// # Safety
+    /// As for [`Hooks::enter`].
+    unsafe fn passes(&self, code: &Code, frame: &[u64], measured: Option<(u8, Pick)>) -> bool {
+        // SAFETY: the caller's promise.
+        let passes = unsafe { code.guard.passes(&self.source.nest, frame) };
+        if !passes {
+            self.guard_failures.fetch_add(1, Relaxed);
+        }
+        if let Some((class, _)) = measured
+            && let Some(mut state) = at_once(&self.state)
+        {
+            state.track(class).note_guard(passes);
+            state.log.last = if passes { measured } else { state.log.last };
+        }
+        passes
+    }
+
+    /// Takes in a measurement, and then does `more` under the same lock.
+    fn observe(&self, Sample { class, work, pick, began }: Sample, more: impl FnOnce(&mut State)) {
+        let (now, lane) = (self.session.seconds(), &self.lanes[usize::from(class)]);
+        let seconds = now - began;
+        let is_copy = aside(|| {
+            let state = &mut *at_once(&self.state)?;
+            let track = state.history.tracks.get_mut(&class)?;
+            if let Pick::Variant(at) = pick {
+                track.variants.get(at)?;
+            }
+            let is_trial = track.is_trial(pick);
+            if is_trial && let Some(((_, best), mut trials)) = track.best().zip(at_once(&self.session.trials))
+            {
+                trials.spent_seconds += (seconds - best * work).max(0.0);
+            }
+            let entries = 1 + u64::from(lane.period.load(Relaxed));
+            track.add_sample(pick, seconds, work, entries);
+            let is_settled = track.pick() == pick && track.contender().is_none() && track.run.entries > 4;
+            let may_skip = is_settled || self.controller.fixed || track.guard_keeps_failing();
+            let period = if may_skip { (SAMPLING_SECONDS / seconds).min(MOST_UNMEASURED) as u32 } else { 0 };
+            lane.period.store(period, Relaxed);
+            lane.countdown.store(period, Relaxed);
+            state.log.ran(&self.source.nest, track, (class, pick), began..now, entries);
+            more(state);
+            Some(audit::is_copy())
+        });
+        if is_copy == Some(false) {
+            aside(|| self.session.checkpoint(now));
+        }
+    }
+
+    /// Starts a copy of the process to time the original, if that is due. `true` in the copy.
+    ///
+    /// # Safety
+    /// The guard of `code` passed on `frame`.
+    unsafe fn audit(&self, state: &mut State, class: u8, code: &Code, frame: &[u64]) -> bool {
+        let (nest, session, track) = (&self.source.nest, self.session, state.track(class));
+        if !self.controller.wants_copy(track) {
+            return false;
+        }
+        track.audit = Audit::NoCopy;
+        if nest.abnormal_exit || !session.can_copy.load(Relaxed) || !session.is_own_process() {
+            return false;
+        }
+        let (work, seconds) = (track.work, self.controller.entry_seconds(track));
+        let cap = (AUDIT_CAP * seconds).min(1.2 * seconds + 1.0);
+        // SAFETY: the caller's promise; a nest without abnormal exits always reaches `leave`.
+        match unsafe { code.guard.regions(nest, frame).and_then(|regions| Copy::start(&regions, cap)) } {
+            Some(Forked::Program(copy)) => state.copies.push((copy, class, work, cap)),
+            Some(Forked::Copy) => return true,
+            None => {}
+        }
+        false
+    }
+
+    fn conclude(&self, (check, code): (Check, &Code)) {
+        if let Some(difference) = aside(|| check.difference(&self.source.nest)) {
+            let (place, number, recipe) = (self.place(), self.number, &code.build.recipe);
+            eprintln!("nestwise: {place}: nest {number} differs under the recipe `{recipe}`: {difference}");
+            exit_now(DIFFERENCE_FOUND);
+        }
+        if let Some(mut state) = at_once(&self.state) {
+            state.log.verified += 1;
+        }
+    }
+}
+
+/// Does our own work without the program seeing its `errno` or its floating-point exceptions.
+fn aside<T>(work: impl FnOnce() -> T) -> T {
+    let (_errno, float_state) = (KeptErrno::new(), FloatState::hold());
+    let result = work();
+    float_state.install();
+    result
+}

@@ -1,0 +1,57 @@
+//! From a nest's analysis and what is known, to the first recipe that works on it.
+
+use nestwise_compiler::Target;
+use nestwise_compiler::lir::Kernel;
+use nestwise_compiler::lower::lower;
+use nestwise_kb::{Basis, Choice, Knowledge, Query, Strategy};
+use nestwise_transforms::{Analysis, Plan, Recipe, Refusal};
+
+pub struct Request<'a> {
+    pub query: &'a Query,
+    pub strategy: Strategy,
+    pub seed: u64,
+    /// Transform the nest even where the original is expected to be as fast.
+    pub eager: bool,
+    /// Recipes to pass over, as [`Plan::recipe`] gives them.
+    pub tried: &'a [Recipe],
+}
+
+pub enum Decision {
+    Transform(Box<Chosen>),
+    /// With the advice to keep the original, or `None` if every candidate was refused or tried.
+    Keep(Option<Choice>),
+}
+
+pub struct Chosen {
+    pub choice: Choice,
+    pub plan: Plan,
+    pub kernel: Kernel,
+}
+
+/// A candidate that is illegal, or past a limit, gives way to the next. Only a bug of ours is an error.
+pub fn choose(
+    analysis: &Analysis,
+    knowledge: &Knowledge,
+    request: &Request,
+    target: Target,
+) -> Result<Decision, Refusal> {
+    let mut candidates = knowledge.candidates(request.query, request.strategy, request.seed);
+    if request.eager && request.strategy != Strategy::Original {
+        let recipe = Some(Recipe::default());
+        candidates.retain(|choice| choice.recipe.is_some());
+        candidates.push(Choice { recipe, basis: Basis::Guess, speedup: None, precedents: Vec::new() });
+    }
+    for choice in candidates {
+        let Some(recipe) = &choice.recipe else { return Ok(Decision::Keep(Some(choice))) };
+        let lowered = match analysis.plan(recipe) {
+            Ok(plan) if request.tried.contains(plan.recipe()) => continue,
+            planned => planned.and_then(|plan| Ok((lower(&plan, target)?, plan))),
+        };
+        match lowered {
+            Ok((kernel, plan)) => return Ok(Decision::Transform(Box::new(Chosen { choice, plan, kernel }))),
+            Err(bug @ Refusal::Internal(_)) => return Err(bug),
+            Err(refusal) => tracing::debug!(%recipe, %refusal),
+        }
+    }
+    Ok(Decision::Keep(None))
+}

@@ -1,0 +1,141 @@
+//! A server process that the program cannot see, and the socket to it.
+//!
+//! A *keeper* is cloned with no exit signal, so `wait` and `SIGCHLD` pass it over. It forks the server
+//! when the first request comes, and again after a crash, which it reports with an empty message.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{RecvFlags, SendFlags};
+
+use crate::encoding::MOST_BYTES;
+
+/// Far above the descriptors that the program's own `open` will get.
+const HIGH_DESCRIPTOR: RawFd = 900;
+
+/// Carries whole messages. It is never closed, since the program may have closed and reused its number.
+pub(super) struct Channel {
+    socket: &'static UnixStream,
+    inode: u64,
+}
+
+impl Channel {
+    /// Must be called while this process has one thread.
+    pub(super) fn to_server(serve: impl Fn(&Channel)) -> io::Result<Channel> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let ours = rustix::io::fcntl_dupfd_cloexec(&ours, HIGH_DESCRIPTOR).map_or(ours, UnixStream::from);
+        match invisible_fork()? {
+            0 => {
+                // Unwinding must not carry this copy of the process on into the user's program.
+                _ = crate::contain(|| Channel::new(theirs).map(|channel| keep(&channel, serve)));
+                exit_now(0)
+            }
+            _ => Channel::new(ours),
+        }
+    }
+
+    fn new(socket: UnixStream) -> io::Result<Channel> {
+        Ok(Channel { inode: rustix::fs::fstat(&socket)?.st_ino, socket: Box::leak(Box::new(socket)) })
+    }
+
+    fn socket(&self) -> io::Result<&UnixStream> {
+        let is_ours = rustix::fs::fstat(self.socket)?.st_ino == self.inode;
+        if is_ours { Ok(self.socket) } else { Err(Errno::BADF.into()) }
+    }
+
+    pub(super) fn send(&self, message: &[u8]) -> io::Result<()> {
+        let (socket, framed) = (self.socket()?, [&(message.len() as u64).to_le_bytes(), message].concat());
+        let mut rest = &framed[..];
+        while !rest.is_empty() {
+            rest = &rest[retry_on_intr(|| rustix::net::send(socket, rest, SendFlags::NOSIGNAL))?..];
+        }
+        Ok(())
+    }
+
+    pub(super) fn receive(&self) -> io::Result<Vec<u8>> {
+        let (mut socket, mut length) = (self.socket()?, [0; 8]);
+        socket.read_exact(&mut length)?;
+        let mut message = vec![0; (u64::from_le_bytes(length) as usize).min(MOST_BYTES)];
+        socket.read_exact(&mut message)?;
+        Ok(message)
+    }
+
+    /// Whether [`Channel::receive`] has something to say, if only an error.
+    pub(super) fn is_ready(&self) -> bool {
+        poll(&mut [PollFd::new(self.socket, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
+    }
+
+    /// Frees a server that is stuck on a reply which nobody will read.
+    pub(super) fn stop_receiving(&self) {
+        _ = self.socket().and_then(|socket| socket.shutdown(std::net::Shutdown::Read));
+    }
+
+    fn awaits_request(&self) -> bool {
+        retry_on_intr(|| rustix::net::recv(self.socket, &mut [0], RecvFlags::PEEK)).is_ok_and(|got| got.0 > 0)
+    }
+}
+
+/// Like `fork`, but the child's end is signalled to nobody and no `pthread_atfork` handler runs.
+pub(crate) fn invisible_fork() -> io::Result<libc::pid_t> {
+    // SAFETY: with no flags the child gets a copy of everything, as with `fork`.
+    match unsafe { libc::syscall(libc::SYS_clone, 0usize, 0usize, 0usize, 0usize, 0usize) } {
+        -1 => Err(io::Error::last_os_error()),
+        child => Ok(child as libc::pid_t),
+    }
+}
+
+/// Gives the wait status.
+pub(crate) fn wait_for(child: libc::pid_t) -> Option<libc::c_int> {
+    let mut status = 0;
+    // SAFETY: it writes only the status.
+    while unsafe { libc::waitpid(child, &mut status, libc::__WALL) } != child {
+        if io::Error::last_os_error().kind() != io::ErrorKind::Interrupted {
+            return None;
+        }
+    }
+    Some(status)
+}
+
+/// Runs no exit handlers and flushes none of the program's buffers.
+pub(crate) fn exit_now(status: libc::c_int) -> ! {
+    // SAFETY: it does not return.
+    unsafe { libc::_exit(status) }
+}
+
+/// From now on this process gets only the time that nothing else wants.
+pub(super) fn become_idle() {
+    // SAFETY: the parameters are plain data, for which zero is the priority of this policy.
+    unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed()) };
+}
+
+fn keep(channel: &Channel, serve: impl Fn(&Channel)) {
+    detach(channel.socket.as_raw_fd());
+    while channel.awaits_request() {
+        // SAFETY: the keeper has one thread.
+        match unsafe { libc::fork() } {
+            -1 => return,
+            0 => exit_now(crate::contain(|| serve(channel)).is_err().into()),
+            server if wait_for(server) == Some(0) => return,
+            _ => _ = channel.send(&[]),
+        }
+    }
+}
+
+/// Lets go of the terminal's signals and of the program's files, whose readers wait for them to close.
+fn detach(socket: RawFd) {
+    let logging = tracing::enabled!(tracing::Level::INFO);
+    let null = File::options().read(true).write(true).open("/dev/null").map_or(-1, IntoRawFd::into_raw_fd);
+    // SAFETY: this process never returns to code that owns those descriptors.
+    unsafe {
+        libc::setpgid(0, 0);
+        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        (0..if logging { 2 } else { 3 }).for_each(|standard| _ = libc::dup2(null, standard));
+        libc::syscall(libc::SYS_close_range, 3, socket - 1, 0);
+        libc::syscall(libc::SYS_close_range, socket + 1, RawFd::MAX, 0);
+    }
+}

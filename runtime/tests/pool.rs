@@ -1,0 +1,113 @@
+//! The pool, as generated code sees it. The tests take turns, since the process has one crew.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+use std::sync::{Barrier, Mutex, MutexGuard};
+use std::time::Duration;
+
+use nestwise_compiler::host::Host;
+use nestwise_runtime::pool;
+
+type Task<'a> = &'a (dyn Fn(&Host, i64, i64) + Sync);
+
+fn turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+}
+
+/// Calls a closure whose address is the first word of `env`.
+unsafe extern "C" fn call(host: *const Host, env: *const u64, index: i64, worker: i64) -> i64 {
+    // SAFETY: `enter` and `fork` pass such a word.
+    unsafe { (*(*env as *const Task))(&*host, index, worker) };
+    1
+}
+
+fn enter(threads: usize, body: Task) {
+    // SAFETY: `call` suits this frame.
+    assert!(unsafe { pool::run(call, &[&raw const body as u64], threads) });
+}
+
+fn fork(host: &Host, count: i64, task: Task) {
+    // SAFETY: `call` suits this environment.
+    unsafe { (host.parallel_for)(host, call, [&raw const task as u64].as_ptr(), count) }
+}
+
+fn workers(host: &Host) -> i64 {
+    // SAFETY: the host is live.
+    unsafe { (host.workers)(host) }
+}
+
+#[test]
+fn every_index_runs_once_and_no_worker_number_is_shared() {
+    let _turn = turn();
+    let (runs, busy) = ([const { AtomicI64::new(0) }; 64], [const { AtomicI64::new(0) }; 4]);
+    let clashes = AtomicI64::new(0);
+    for round in 0..2000 {
+        enter(1 + round % 4, &|host, _, _| {
+            fork(host, 64, &|host, index, worker| {
+                let clash = busy[worker as usize].swap(1, SeqCst) + i64::from(worker >= workers(host));
+                clashes.fetch_add(clash, SeqCst);
+                runs[index as usize].fetch_add(1, SeqCst);
+                busy[worker as usize].store(0, SeqCst);
+            });
+        });
+    }
+    assert_eq!(clashes.into_inner(), 0);
+    assert_eq!(runs.map(AtomicI64::into_inner), [2000; 64]);
+}
+
+#[test]
+fn a_task_may_wait_for_any_earlier_one() {
+    let _turn = turn();
+    for threads in [1, 2, 5] {
+        let (progress, order) = (AtomicI64::new(0), Mutex::new(Vec::new()));
+        enter(threads, &|host, _, _| {
+            // SAFETY: the progress word is atomic.
+            fork(host, 100, &|host, index, _| unsafe {
+                (host.wait)(host, progress.as_ptr(), index);
+                order.lock().unwrap().push(index);
+                (host.post)(host, progress.as_ptr(), index + 1);
+            });
+        });
+        assert!(order.into_inner().unwrap().into_iter().eq(0..100));
+    }
+}
+
+#[test]
+fn workers_block_signals_and_hand_back_the_last_errno() {
+    let _turn = turn();
+    let (together, blocked) = (Barrier::new(3), AtomicI64::new(0));
+    enter(3, &|host, _, _| {
+        // SAFETY: these touch only the thread's own state.
+        fork(host, 3, &|_, index, _| unsafe {
+            together.wait();
+            let mut mask = std::mem::zeroed();
+            libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut mask);
+            blocked.fetch_add(libc::sigismember(&mask, libc::SIGALRM).into(), SeqCst);
+            *libc::__errno_location() = [libc::EDOM, libc::ERANGE, 0][index as usize];
+        });
+    });
+    assert_eq!(std::io::Error::last_os_error().raw_os_error(), Some(libc::ERANGE));
+    assert_eq!(blocked.into_inner(), 2);
+}
+
+#[test]
+fn an_entry_that_meets_another_runs_serially_with_its_own_scratch() {
+    let _turn = turn();
+    let seen = Mutex::new(Vec::new());
+    let note = |host: &Host| {
+        // SAFETY: the host is live.
+        seen.lock().unwrap().push((workers(host), unsafe { (host.allocate)(host, 3 << 20) } as usize));
+    };
+    enter(2, &|host, _, _| {
+        note(host);
+        enter(2, &|host, _, _| note(host));
+    });
+    // The pool holds back for a while after such a meeting.
+    std::thread::sleep(Duration::from_millis(250));
+    enter(2, &|host, _, _| note(host));
+    let [outer, inner, later] = seen.into_inner().unwrap()[..] else { panic!("three entries") };
+    assert_eq!((outer.0, inner.0), (2, 1));
+    assert!(outer.1 != inner.1 && outer.1 != 0 && outer.1 % (2 << 20) == 0);
+    assert_eq!(later, outer);
+}
