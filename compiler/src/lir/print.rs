@@ -92,7 +92,7 @@ fn operation(op: &Op, shape: Shape) -> String {
         Op::FromLanes(_) => "lanes",
         Op::MaskBits(_) => "bits",
     };
-    format!("{name} {}", list(&op.operands()))
+    format!("{name} {}", list(op.operands()))
 }
 
 pub(crate) fn lowercase(variant: impl fmt::Debug) -> String {

@@ -86,3 +86,59 @@ impl Contents {
         Contents { registers, in_memory: &self.in_memory & &other.in_memory }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wide::Allocator;
+    use crate::wide::allocate::allocate;
+    use crate::wide::condition::Condition;
+    use crate::wide::mir::{Class, Kind, Operand, Role};
+    use iced_x86::Mnemonic;
+
+    /// Twenty variables, each changed in a loop and read after it.
+    fn allocated() -> (Program, Assignment) {
+        let mut program = Program::new(false, 0);
+        let vars = [(); 20].map(|()| program.new_var(Class::General, 8));
+        let each = |mnemonic, role| {
+            let operands = move |var| [Operand::Var { var, bytes: 8, role }, Operand::Immediate(1)];
+            vars.map(|var| Inst::new(Kind::Plain(mnemonic), &operands(var), 1.0))
+        };
+        let bare = |kind| Inst::new(kind, &[], 1.0);
+        program.labels = 1;
+        program.insts.extend(each(Mnemonic::Mov, Role::Write).into_iter().chain([bare(Kind::InnerLoop(0))]));
+        program.insts.extend(each(Mnemonic::Add, Role::Update));
+        program.insts.push(bare(Kind::Jump(Some(Condition::Less), 0)));
+        program.insts.extend(each(Mnemonic::Cmp, Role::Read).into_iter().chain([bare(Kind::Return)]));
+        let assignment = allocate(&mut program, Allocator::LinearScan).unwrap();
+        assert_eq!(check(&program, &assignment), Ok(()));
+        (program, assignment)
+    }
+
+    #[test]
+    fn refuses_two_live_values_in_one_register() {
+        let (program, mut assignment) = allocated();
+        let updated = program.insts.iter().filter(|inst| inst.kind == Kind::Plain(Mnemonic::Add));
+        let vars: Vec<Var> = updated
+            .filter_map(|inst| inst.operands[0].var())
+            .filter(|&var| assignment[var].is_some())
+            .collect();
+        assignment[vars[0]] = assignment[vars[1]];
+        assert!(check(&program, &assignment).is_err());
+    }
+
+    #[test]
+    fn refuses_a_stale_copy() {
+        let (mut program, mut assignment) = allocated();
+        let is_copy_out = |inst: &Inst| {
+            inst.moved().is_some_and(|(to, _)| program.vars[to].origin == to && !program.is_spilled(to))
+        };
+        let (outer, _) = program.insts.iter().rfind(|inst| is_copy_out(inst)).unwrap().moved().unwrap();
+        // The outer variable now keeps its value from before the loop, in memory.
+        program.vars[outer].state = crate::wide::mir::State::Spilled;
+        assignment[outer] = None;
+        assert_eq!(check(&program, &assignment), Ok(()));
+        program.insts.retain(|inst| inst.moved().is_none_or(|(to, _)| to != outer));
+        assert!(check(&program, &assignment).is_err());
+    }
+}

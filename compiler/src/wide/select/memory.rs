@@ -59,9 +59,11 @@ impl Selector<'_> {
         let (bytes, lanes) = (self.bytes(d), shape.lane_count());
         let mask = mask.map(|mask| self.mask_for(mask, d));
         let place = Operand::Memory(self.memory(address, element.bytes() * lanes));
+        if self.program.vars[d].class == Class::General {
+            return self.resize(d, element, place);
+        }
         let lane_bytes = u32::from(bytes) / lanes;
         match mask {
-            _ if self.program.vars[d].class == Class::General => return self.resize(d, element, place),
             _ if element.bytes() < lane_bytes => self.compute(extension(element, lane_bytes), d, &[place]),
             None => self.compute(move_mnemonic(Class::Vector, bytes), d, &[place]),
             Some(mask) if self.evex => {
