@@ -50,6 +50,12 @@ enum Command {
     Kb(kb::Args),
     /// Look at the cache of programs and compiled nests, or empty it
     Cache(run::cache::Args),
+    /// Search for the fastest recipes for a program, on its own data
+    Tune(train::TuneArgs),
+    /// Fit the compilation levels and the controller of `run` to this machine
+    Calibrate(train::CalibrateArgs),
+    #[command(name = train::HOST_COMMAND, hide = true)]
+    TrainHost,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, or write the pages of all commands into a folder
@@ -68,6 +74,9 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Cache(args) => run::cache::main(args),
         Command::Bench(args) => bench::main(args),
         Command::Kb(args) => kb::main(args),
+        Command::Tune(args) => train::tune(args),
+        Command::Calibrate(args) => train::calibrate(args),
+        Command::TrainHost => train::host_main(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "nestwise", &mut script);

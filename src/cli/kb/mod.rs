@@ -10,6 +10,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use nestwise_kb::{Archive, Store, Weights};
 
+use super::train;
 use report::Overview;
 
 #[derive(clap::Args)]
@@ -34,6 +35,10 @@ enum Command {
         /// A category's id, or the name of one of its programs
         category: String,
     },
+    /// Time many recipes on the corpus or on your programs, and store the outcomes
+    Train(train::TrainArgs),
+    /// Measure how well recipes are chosen for nests that were left out
+    Evaluate(train::EvaluateArgs),
     /// Write the local instances to one file, without source text or paths
     Export {
         file: PathBuf,
@@ -66,6 +71,8 @@ pub fn main(args: Args) -> Result<ExitCode> {
         Command::Stats { json: true, .. } => serde_json::to_string(&Overview::of(&store))?,
         Command::Stats { .. } => Overview::of(&store).table(),
         Command::Show { category } => Overview::of(&store).show(&category)?,
+        Command::Train(args) => return train::train(args),
+        Command::Evaluate(args) => return train::evaluate(args),
         Command::Export { file, built_in, fit_weights } => export(&store, &file, built_in, fit_weights)?,
         Command::Import { files } => {
             let added = store.import(&files)?;

@@ -1,0 +1,129 @@
+//! What the trainer and the processes of a program say to each other. Both ends are this binary.
+
+use std::ffi::OsString;
+use std::io::{self, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use nestwise_ir::Guard;
+use nestwise_runtime::Artifact;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// Runs shorter than this are repeated whatever their rank, as they cost nothing and are the noisiest.
+const CHEAP_SECONDS: f64 = 0.002;
+/// A contender's repeats stop after this long.
+const CONTENDER_SECONDS: f64 = 0.5;
+
+/// A program to build and run. It answers with its `Description`, and runs when it gets a [`Start`].
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub compiler_words: Vec<OsString>,
+    /// They begin with the program's name.
+    pub arguments: Vec<OsString>,
+    pub threads: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Start {
+    /// Where stations connect.
+    pub socket: PathBuf,
+    pub sites: Vec<usize>,
+}
+
+/// A station's first message.
+#[derive(Serialize, Deserialize)]
+pub struct Arrival {
+    pub site: usize,
+    pub frame: Vec<u64>,
+}
+
+/// Each is answered by any number of replies and then [`Reply::Ended`].
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    Tally,
+    /// Notes the memory that this guard describes. It comes before the requests below.
+    Prepare(Guard),
+    /// Times the original and keeps its result.
+    Original {
+        limit: f64,
+    },
+    /// One [`Reply::Trial`] each, unless the process ends early.
+    Trials(Vec<(Guard, Artifact)>, Pace),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reply {
+    /// Of the program's own run: all the site's entries, and its quickest that was like the station's.
+    Tally {
+        total: f64,
+        quickest: Option<f64>,
+    },
+    Unusable(String),
+    Original(f64),
+    Trial(Outcome),
+    /// With the signal that ended the work, if one did.
+    Ended(Option<i32>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Outcome {
+    Seconds(f64),
+    /// It was still running after this many seconds.
+    Stopped(f64),
+    /// Its guard fails on this data, or it found no scratch memory.
+    NotRun,
+    /// It crashed or gave another result: a fault of nestwise.
+    Faulty(String),
+}
+
+/// How long, and how often, a variant may run.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Pace {
+    pub original: f64,
+    /// The time to beat. Without one, every variant runs equally often.
+    pub best: Option<f64>,
+}
+
+impl Pace {
+    /// Stopping a variant costs a new process, so a short one is left to finish.
+    pub fn limit(self) -> f64 {
+        (2.0 * self.original).min(self.best.map_or(f64::INFINITY, |best| 4.0 * best)) + 0.05
+    }
+
+    pub fn note(&mut self, outcome: &Outcome) {
+        if let (Some(best), Outcome::Seconds(seconds)) = (&mut self.best, outcome) {
+            *best = best.min(*seconds);
+        }
+    }
+
+    /// A first run also pays for waking threads and for fresh scratch memory, so it is judged mildly.
+    pub fn allows_another_run(self, runs: usize, spent: f64, least: f64) -> bool {
+        let contends = match (runs, self.best) {
+            (_, None) => runs < 4,
+            (1, Some(best)) => least < 2.5 * best,
+            (2, Some(best)) => least < 1.4 * best,
+            (_, Some(best)) => least < 1.15 * best && runs < 5,
+        };
+        contends && spent < CONTENDER_SECONDS || spent < CHEAP_SECONDS && runs < 20
+    }
+}
+
+pub struct Channel(pub UnixStream);
+
+impl Channel {
+    pub fn send(&self, message: &impl Serialize) -> io::Result<()> {
+        let bytes = bincode::serde::encode_to_vec(message, bincode::config::standard());
+        let bytes = bytes.map_err(io::Error::other)?;
+        (&self.0).write_all(&[&bytes.len().to_ne_bytes(), &bytes[..]].concat())
+    }
+
+    /// Reads nothing beyond the message, since forked processes share the stream.
+    pub fn receive<T: DeserializeOwned>(&self) -> io::Result<T> {
+        let (mut length, mut bytes) = ([0; size_of::<usize>()], Vec::new());
+        (&self.0).read_exact(&mut length)?;
+        (&self.0).take(usize::from_ne_bytes(length) as u64).read_to_end(&mut bytes)?;
+        let decoded = bincode::serde::decode_from_slice(&bytes, bincode::config::standard());
+        Ok(decoded.map_err(io::Error::other)?.0)
+    }
+}

@@ -1,0 +1,127 @@
+//! A station at work: it answers each request from a process of its own.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use nestwise_ir::{Guard, Nest};
+use nestwise_runtime::{Artifact, pool};
+
+use super::host::Tally;
+use super::memory::Memory;
+use super::process::{self, Side};
+use super::protocol::{Channel, Outcome, Pace, Reply, Request};
+
+pub(super) struct Server<'a> {
+    pub channel: Channel,
+    pub nest: &'a Nest,
+    pub frame: &'a [u64],
+    pub threads: usize,
+    pub tally: &'a Tally,
+}
+
+/// The original is part of the program, so a process times it by returning there, and ends when it is left.
+pub(super) struct OriginalRun {
+    channel: Channel,
+    memory: Arc<Memory>,
+}
+
+impl Server<'_> {
+    /// Returns `Ok` in each child that is to run the original, and an error once the trainer has gone.
+    ///
+    /// # Safety
+    /// The original nest could run on the frame, and this process has one thread.
+    pub unsafe fn serve(self) -> Result<OriginalRun> {
+        let mut prepared = None;
+        loop {
+            let mut signal = None;
+            match self.channel.receive()? {
+                Request::Tally => {
+                    let (total, quickest) = (self.tally.total_seconds(), self.tally.quickest_seconds());
+                    self.channel.send(&Reply::Tally { total, quickest })?;
+                }
+                // SAFETY: the caller's promise.
+                Request::Prepare(guard) => match unsafe { Memory::new(self.nest, &guard, self.frame) } {
+                    Ok(memory) => prepared = Some(Arc::new(memory)),
+                    Err(why) => self.channel.send(&Reply::Unusable(why.to_string()))?,
+                },
+                request => {
+                    let memory = prepared.clone().context("the station is not prepared")?;
+                    match (process::fork_and_wait()?, request) {
+                        (Side::Parent(ending), _) => signal = ending,
+                        (Side::Child, Request::Original { limit }) => {
+                            memory.warm_up();
+                            memory.restore();
+                            process::set_alarm(limit);
+                            return Ok(OriginalRun { channel: self.channel, memory });
+                        }
+                        (Side::Child, Request::Trials(codes, pace)) => {
+                            self.run_trials(&memory, &codes, pace)?;
+                            process::quit();
+                        }
+                        (Side::Child, _) => process::quit(),
+                    }
+                }
+            }
+            self.channel.send(&Reply::Ended(signal))?;
+        }
+    }
+
+    fn run_trials(&self, memory: &Memory, codes: &[(Guard, Artifact)], mut pace: Pace) -> Result<()> {
+        pool::warm_up(self.threads, 0);
+        memory.warm_up();
+        for (guard, artifact) in codes {
+            let outcome = self.trial(memory, guard, artifact, pace);
+            self.channel.send(&Reply::Trial(outcome.clone()))?;
+            pace.note(&outcome);
+            // It may have damaged the inputs too, so the next one gets a new process.
+            if let Outcome::Faulty(_) = outcome {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The least of the code's times. Its first run is checked.
+    fn trial(&self, memory: &Memory, guard: &Guard, artifact: &Artifact, pace: Pace) -> Outcome {
+        let code = match artifact.load("trial") {
+            Ok(code) => code,
+            Err(error) => return Outcome::Faulty(error.to_string()),
+        };
+        let (mut least, mut spent) = (f64::INFINITY, 0.0);
+        for runs in 1.. {
+            memory.restore();
+            // SAFETY: `serve` was promised a real frame, and its memory is as it was at the entry.
+            if runs == 1 && !unsafe { guard.passes(self.nest, self.frame) } {
+                return Outcome::NotRun;
+            }
+            process::set_alarm(pace.limit());
+            let began = Instant::now();
+            // SAFETY: the code is loaded and its guard passes.
+            let ran = unsafe { pool::run(code.entry(), self.frame, self.threads) };
+            let seconds = began.elapsed().as_secs_f64();
+            process::set_alarm(0.0);
+            if !ran {
+                return Outcome::NotRun;
+            }
+            if let Some(difference) = (runs == 1).then(|| memory.difference()).flatten() {
+                return Outcome::Faulty(difference);
+            }
+            (least, spent) = (least.min(seconds), spent + seconds);
+            if !pace.allows_another_run(runs, spent, least) {
+                break;
+            }
+        }
+        Outcome::Seconds(least)
+    }
+}
+
+impl OriginalRun {
+    pub fn finish(&self, seconds: f64) -> ! {
+        process::set_alarm(0.0);
+        self.memory.expect();
+        let _ = self.channel.send(&Reply::Original(seconds));
+        process::quit()
+    }
+}
