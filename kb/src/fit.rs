@@ -79,8 +79,8 @@ impl Folds<'_> {
                 other.subject.nest != subject.nest
                     && (subject.family.is_empty() || other.subject.family != subject.family)
             });
-            let scored =
-                score(&neighbours(others, &weights.known_in(&subject.features), &query), &mut cached);
+            let neighbours = neighbours(others, &weights.known_in(&subject.features), &query);
+            let scored = score(&neighbours, &subject.features, &mut cached);
             match scored.iter().find(|scored| scored.pays()) {
                 Some(chosen) => cached(chosen.trial, held_out),
                 None => held_out.ranking().original_loss.unwrap_or(0.0),

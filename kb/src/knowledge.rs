@@ -66,7 +66,7 @@ impl Knowledge {
         let mut choices = match strategy {
             Strategy::Learned => {
                 let mut precedents = learned::choices(&self.profiles, &self.weights, query);
-                precedents.extend(starting_points().into_iter().map(Some).map(Choice::guess));
+                precedents.extend(Recipe::starting_points().into_iter().map(Some).map(Choice::guess));
                 own::apply(self.profiles_of(query.nest), query, precedents)
             }
             Strategy::Iblo => self.categories.choices(&self.profiles, &query.features, &mut rng),
@@ -85,14 +85,4 @@ impl Knowledge {
         let start = self.profiles.partition_point(|profile| profile.subject.nest < nest);
         &self.profiles[start..self.profiles.partition_point(|profile| profile.subject.nest <= nest)]
     }
-}
-
-fn starting_points() -> Vec<Recipe> {
-    let texts = [
-        "sink; vectorize(lane, 2); parallelize",
-        "vectorize(lane, 2); parallelize",
-        "vectorize(lane, 2)",
-        "parallelize",
-    ];
-    texts.iter().filter_map(|text| text.parse().ok()).collect()
 }

@@ -13,6 +13,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use nestwise_features::Features;
 use nestwise_transforms::NORMAL_FORM_VERSION;
 
 use crate::profile::{EXPLORED, Profile, Ranking, Trial};
@@ -28,6 +29,9 @@ const REACH: f32 = 12.0;
 const REACH_GROWTH: f32 = 0.25;
 /// Far neighbours still break ties.
 const LEAST_WEIGHT: f32 = 0.004;
+/// Beyond the first few, a neighbour with this share of the heaviest's weight is not worth the time.
+const NEGLIGIBLE: f32 = 0.02;
+const LEAST_NEIGHBOURS: usize = 4;
 const SHARED_PROPOSALS: usize = 32;
 const CHOICES: usize = 16;
 /// In recipe space: trials within about this distance of each other smooth out each other's noise.
@@ -59,7 +63,9 @@ pub(crate) struct Scored<'a> {
 pub(crate) fn choices(profiles: &[Profile], weights: &Weights, query: &Query) -> Vec<Choice> {
     let weights = weights.known_in(&query.features);
     let neighbours = neighbours(profiles.iter(), &weights, query);
-    let ranked = diverse(score(&neighbours, &mut |trial, profile| estimate(trial, profile.ranking())));
+    let ranked = diverse(score(&neighbours, &query.features, &mut |trial, profile| {
+        estimate(trial, profile.ranking())
+    }));
     let mut choices: Vec<Choice> =
         ranked.iter().map(|scored| choice(scored.trial, &neighbours, &weights, query)).collect();
     if let Some(at) = ranked.iter().position(|scored| !scored.pays()) {
@@ -108,9 +114,11 @@ pub(crate) fn neighbours<'a>(
         Neighbour { profile, weight: closeness * confidence }
     };
     let mut neighbours: Vec<Neighbour> = explored.into_iter().chain(unexplored).map(weigh).collect();
+    neighbours.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+    let heard = neighbours.partition_point(|neighbour| neighbour.weight > NEGLIGIBLE * neighbours[0].weight);
+    neighbours.truncate(heard.max(LEAST_NEIGHBOURS));
     let total: f32 = neighbours.iter().map(|neighbour| neighbour.weight).sum();
     neighbours.iter_mut().for_each(|neighbour| neighbour.weight /= total);
-    neighbours.sort_by(|a, b| b.weight.total_cmp(&a.weight));
     neighbours
 }
 
@@ -128,12 +136,15 @@ fn unlike_conditions(profile: &Profile, query: &Query) -> u32 {
     machine + differences.iter().map(|&(differs, cost)| u32::from(differs) * cost).sum::<u32>()
 }
 
-fn proposals<'a>(neighbours: &[Neighbour<'a>]) -> Vec<&'a Trial> {
+fn proposals<'a>(neighbours: &[Neighbour<'a>], features: &Features) -> Vec<&'a Trial> {
     let mut proposals = Vec::new();
     let mut shared: HashMap<u64, (usize, f32, &Trial)> = HashMap::new();
     for neighbour in neighbours {
         let ranking = neighbour.profile.ranking();
         let count = 3 + (32.0 * neighbour.weight) as usize;
+        // First, so that they win ties.
+        let needed = ranking.completions.iter().filter(|entry| features.get(entry.0) > Some(0));
+        proposals.extend(needed.take(count / 2).map(|entry| &entry.1));
         proposals.extend(ranking.proposals.iter().take(count).map(|&at| &ranking.trials[at]));
         for trial in ranking.trials.iter().take_while(|trial| trial.loss < ranking.typical_loss) {
             let entry = shared.entry(trial.key).or_insert((0, 0.0, trial));
@@ -151,6 +162,7 @@ fn proposals<'a>(neighbours: &[Neighbour<'a>]) -> Vec<&'a Trial> {
 /// The least loss first.
 pub(crate) fn score<'a>(
     neighbours: &[Neighbour<'a>],
+    features: &Features,
     estimate: &mut dyn FnMut(&Trial, &Profile) -> f32,
 ) -> Vec<Scored<'a>> {
     let score = |trial| {
@@ -165,7 +177,7 @@ pub(crate) fn score<'a>(
         }
         Scored { trial, loss, gain: (timed > 0.0).then(|| gain / timed) }
     };
-    let mut scored: Vec<Scored> = proposals(neighbours).into_iter().map(score).collect();
+    let mut scored: Vec<Scored> = proposals(neighbours, features).into_iter().map(score).collect();
     scored.sort_by(|a, b| a.loss.total_cmp(&b.loss));
     scored
 }

@@ -1,10 +1,11 @@
 //! A nest's variants ranked against each other, among measurements that can be compared.
 
 use std::collections::{BTreeMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::OnceLock;
 
 use nestwise_features::Feature;
-use nestwise_transforms::Recipe;
+use nestwise_transforms::{Recipe, Step, StepKind};
 
 use crate::archive::{Heading, Row};
 use crate::recipe_space::{Point, StepSet};
@@ -17,6 +18,7 @@ pub(crate) const RECENT_SAMPLES: usize = 5;
 pub(crate) const EXPLORED: usize = 16;
 /// Of a profile with more recipes, the best half and an even sample of the rest are consulted.
 const MOST_TRIALS: usize = 192;
+const COMPLETED_TRIALS: usize = 4;
 
 /// One nest in one size class on one machine. The wide and C back ends count as one.
 #[derive(Debug)]
@@ -38,6 +40,8 @@ pub(crate) struct Ranking {
     pub points: Vec<Point>,
     /// The trials worth proposing for other nests, most promising first.
     pub proposals: Vec<usize>,
+    /// The best trials with a step that had nothing to do here, for nests that have the feature.
+    pub completions: Vec<(Feature, Trial)>,
     pub applicable: StepSet,
     /// The loss to expect of a recipe that is unlike all trials.
     pub typical_loss: f32,
@@ -135,25 +139,45 @@ impl Profile {
             let recipes = || trials.iter().map(|trial| &trial.recipe);
             // Searches crowd around the best, so the median trial flatters an untried recipe.
             let typical_loss = trials.get(trials.len() * 2 / 3).map_or(0.0, |trial| trial.loss);
+            let applicable = if self.is_explored() { StepSet::of(recipes()) } else { StepSet::ALL };
             Ranking {
+                completions: self.completions(&trials, applicable),
                 points: recipes().map(Point::of).collect(),
                 proposals: proposals(&trials),
-                applicable: if self.is_explored() { StepSet::of(recipes()) } else { StepSet::ALL },
+                applicable,
                 typical_loss: typical_loss.max(0.3),
                 original_loss: self.original.map(loss),
                 trials,
             }
         })
     }
+
+    /// Sums that are innermost as written need no `sink`, and a nest without a parallel loop refuses
+    /// `parallelize`. A nest that is otherwise alike may need them to reach the same code.
+    fn completions(&self, trials: &[Trial], applicable: StepSet) -> Vec<(Feature, Trial)> {
+        use StepKind::*;
+        let complete = |trial: &Trial, kind: StepKind| {
+            let (step, mut steps) = (Step::new(kind, Vec::new()).ok()?, trial.recipe.steps().to_vec());
+            let at = match kind {
+                Sink if self.subject.features.get(Feature::SumLoops)? > 0 => {
+                    steps.iter().position(|step| matches!(step.kind(), Tile | Jam | Vectorize))?
+                }
+                Parallelize if !applicable.contains(&step) => steps.len(),
+                _ => return None,
+            };
+            (!steps.contains(&step)).then(|| steps.insert(at, step))?;
+            Trial::new(&Recipe::new(steps).ok()?.to_string(), trial.loss)
+        };
+        let needs = [(Feature::SumLoops, Sink), (Feature::ParallelLoops, Parallelize)];
+        let pairs = trials.iter().take(COMPLETED_TRIALS).flat_map(|trial| needs.map(|need| (trial, need)));
+        pairs.filter_map(|(trial, (feature, kind))| Some((feature, complete(trial, kind)?))).collect()
+    }
 }
 
 impl Trial {
     fn new(text: &str, loss: f32) -> Option<Trial> {
         let recipe: Recipe = text.parse().ok()?;
-        let key = std::hash::BuildHasher::hash_one(
-            &std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::new(),
-            text,
-        );
+        let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(text);
         Some(Trial { area: recipe.area(), recipe, key, loss })
     }
 }

@@ -24,12 +24,12 @@ impl Point {
         Point::within(recipe, StepSet::ALL).0
     }
 
-    /// The point of the steps that are in `steps`, and how many are not.
+    /// The point of the steps that are in `steps`, and how many others might do harm.
     pub fn within(recipe: &Recipe, steps: StepSet) -> (Point, usize) {
         let (mut point, mut dropped) = ([0u8; COORDINATES], 0);
         for (at, step) in recipe.steps().iter().enumerate() {
             if !steps.contains(step) {
-                dropped += 1;
+                dropped += usize::from(!matches!(step.kind(), StepKind::Sink | StepKind::Parallelize));
                 continue;
             }
             let again =

@@ -20,7 +20,9 @@ fn traits_count_for_more_than_counts() {
     let stencil =
         trained(&nest(2, &[&counts[..], &[TimeLoop]].concat()), &[(BLOCKED, 1.0), (TIME_TILED, 6.0)], 1.0);
     let knowledge = knowing(&[product, stencil].concat());
-    assert_eq!(chosen(&knowledge, &nest(3, &[&counts[..], &[OperandReuse, SumLoops]].concat())), BLOCKED);
+    assert!(
+        chosen(&knowledge, &nest(3, &[&counts[..], &[OperandReuse, SumLoops]].concat())).ends_with(BLOCKED)
+    );
     assert_eq!(chosen(&knowledge, &nest(4, &[TimeLoop])), TIME_TILED);
 }
 
@@ -37,6 +39,17 @@ fn a_step_that_never_applied_to_a_neighbour_is_not_held_against_a_recipe() {
     let without = trained(&nest(1, &[]), &[(BLOCKED, 30.0), (PLAIN, 4.0)], 1.0);
     let with = trained(&nest(2, &[Depth]), &[(&with_split, 9.0), (BLOCKED, 6.0)], 1.0);
     assert_eq!(chosen(&knowing(&[without, with].concat()), &nest(3, &[])), with_split);
+}
+
+#[test]
+fn a_step_that_the_precedent_did_not_need_is_added_for_a_nest_that_may() {
+    let mut instances = trained(&nest(1, &[SumLoops]), &[(BLOCKED, 30.0)], 1.0);
+    instances
+        .retain(|instance| instance.recipe.as_ref().is_none_or(|recipe| !recipe.area().contains("sink")));
+    let knowledge = knowing(&instances);
+    let first_two = |raised| ranked(&knowledge, &query(&nest(2, raised)), Strategy::Learned, 0)[..2].to_vec();
+    assert_eq!(first_two(&[SumLoops]), [format!("sink; {BLOCKED}"), BLOCKED.into()]);
+    assert_eq!(first_two(&[ParallelLoops]), [format!("{BLOCKED}; parallelize"), BLOCKED.into()]);
 }
 
 #[test]

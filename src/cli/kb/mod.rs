@@ -8,7 +8,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use nestwise_features::Features;
+use nestwise_ir::Nest;
 use nestwise_kb::{Archive, Store, Weights};
+use nestwise_runtime::contain;
+use nestwise_transforms::Analysis;
 
 use super::train;
 use report::Overview;
@@ -106,7 +110,7 @@ fn export(store: &Store, file: &Path, built_in: bool, fit_weights: bool) -> Resu
 }
 
 fn check(store: &Store) -> Result<String> {
-    let checked = store.check(|_| None)?;
+    let checked = store.check(features_of)?;
     let mut lines = Vec::new();
     if let Some(backup) = &checked.backup {
         let (bytes, backup) = (checked.unreadable_bytes, backup.display());
@@ -122,4 +126,12 @@ fn check(store: &Store) -> Result<String> {
     }
     lines.push(format!("{} instances in {} are sound", checked.instances, store.folder().display()));
     Ok(lines.join("\n"))
+}
+
+fn features_of(text: &str) -> Option<Features> {
+    let compute = || {
+        let nest: Nest = text.parse().ok().filter(|nest: &Nest| nest.verify().is_ok())?;
+        Some(Features::of(&nest, &Analysis::new(&nest).ok()?.traits()))
+    };
+    contain(compute).ok()?
 }
