@@ -10,6 +10,8 @@ pub mod lir;
 mod lir_interpret;
 #[path = "lir/print.rs"]
 mod lir_print;
+#[path = "lir/usage.rs"]
+mod lir_usage;
 #[path = "lir/verify.rs"]
 mod lir_verify;
 #[path = "lir/walk.rs"]

@@ -8,14 +8,13 @@ mod mir;
 mod pool;
 mod select;
 mod strength;
-mod usage;
 
 use serde::{Deserialize, Serialize};
 
 use crate::lir::Kernel;
+use crate::lir_usage::Usage;
 use crate::{Backend, CompileError, Isa, MachineCode};
 use pool::Pool;
-use usage::Usage;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Allocator {

@@ -11,8 +11,8 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use nestwise_ir::{BinaryOp, Type};
 use smallvec::SmallVec;
 
-use super::usage::Usage;
 use crate::lir::{Address, Function, Instr, Op, Reg, Shape};
+use crate::lir_usage::Usage;
 
 const WORD: Shape = Shape::Scalar(Type::I64);
 /// Products of sums multiply out; larger ones are left as they are.

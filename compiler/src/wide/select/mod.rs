@@ -20,9 +20,9 @@ use rustc_hash::FxHashMap;
 use super::Passes;
 use super::mir::{ARGUMENTS, Base, Class, Inst, Kind, Memory, Operand, Program, Role, State, Var, set_of};
 use super::pool::Pool;
-use super::usage::Usage;
 use crate::Isa;
 use crate::lir::{Function, Op, Reg, Shape};
+use crate::lir_usage::Usage;
 use crate::machine_code::Symbol;
 
 pub fn select(function: &Function, usage: &Usage, isa: Isa, passes: Passes, pool: &mut Pool) -> Program {
