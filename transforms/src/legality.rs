@@ -6,11 +6,12 @@
 //! of the statements. Threads add that a parallel loop has no positive distance, and that a pipeline has no
 //! negative one in its inner loop either.
 
-use nestwise_ir::{Affine, Storage};
+use nestwise_ir::{Access, Affine, BinaryOp};
 
 use crate::dependences::Dependence;
-use crate::model::{Model, reduction};
+use crate::model::Model;
 use crate::placed::Placed;
+use crate::reductions::{selection, split_by_lanes, split_by_tasks};
 use crate::symbols::{depth_of, level};
 use crate::tree::{self, ActionId, Grouping, Position, Threads, Tree, positions};
 use crate::{Refusal, linear};
@@ -31,16 +32,16 @@ impl Legal {
 
 /// Also checks a part of a schedule: dependences with an end that is missing are passed over.
 pub fn check(model: &Model, trees: &[Tree]) -> Result<(), Refusal> {
-    let all = positions(trees);
-    all.iter().try_for_each(|position| check_shape(model, trees, position))?;
-    check_dependences(model, &all, &model.dependences)
+    positions(trees).iter().try_for_each(|position| check_shape(model, trees, position))?;
+    check_dependences(model, trees, &model.dependences)
 }
 
-pub fn check_dependences(model: &Model, all: &[Position], dependences: &[Dependence]) -> Result<(), Refusal> {
+pub fn check_dependences(model: &Model, trees: &[Tree], dependences: &[Dependence]) -> Result<(), Refusal> {
+    let all = positions(trees);
     let find = |action: ActionId| all.iter().find(|position| position.leaf.action == action);
     for dependence in dependences {
         if let (Some(source), Some(target)) = (find(dependence.source.action), find(dependence.target.action))
-            && !is_kept(model, dependence, source, target)
+            && !is_kept(model, trees, dependence, source, target)
         {
             let end = |end: crate::dependences::End| {
                 let line = model.actions[end.action].statement.line;
@@ -56,27 +57,35 @@ pub fn check_dependences(model: &Model, all: &[Position], dependences: &[Depende
     Ok(())
 }
 
-fn is_kept(model: &Model, dependence: &Dependence, source: &Position, target: &Position) -> bool {
+fn is_kept(
+    model: &Model,
+    trees: &[Tree],
+    dependence: &Dependence,
+    source: &Position,
+    target: &Position,
+) -> bool {
     let distance = |depth: usize| dependence.distance(&source.leaf.dims[depth], &target.leaf.dims[depth]);
     let mut close = Vec::new();
     let (mut along_lanes, mut same_copy) = (None, Vec::new());
     for (depth, marks) in source.loops[..source.shared_loops(target)].iter().enumerate() {
         let possible = |constraint: Affine| dependence.allows(close.iter().chain([&constraint]));
-        if let Grouping::Vector { reduces: true, .. } = marks.grouping {
-            let split = |position, accumulates: bool| {
-                accumulates.then(|| split_reduction(model, position, depth)).flatten()
-            };
-            match (split(source, dependence.source.accumulates), split(target, dependence.target.accumulates))
-            {
-                (None, None) => {}
-                // Partial results are private until the loop ends, so nothing else in it may see the element.
-                (a, b) => return a == b,
-            }
+        // Partial results are private until the loop ends, so nothing else in it may see their element.
+        let split = |by: fn(&Model, &Position) -> Option<(BinaryOp, Access)>| {
+            let ends = [(source, dependence.source), (target, dependence.target)];
+            let [a, b] = ends.map(|(position, end)| end.accumulates.then(|| by(model, position)).flatten());
+            (a.is_some() || b.is_some()).then_some(a == b)
+        };
+        let by_tasks = (marks.threads == Threads::Parallel).then(|| split(split_by_tasks)).flatten();
+        match (by_tasks, marks.is_vector().then(|| split(split_by_lanes)).flatten()) {
+            (Some(false), _) | (_, Some(false)) => return false,
+            (_, Some(true)) if by_tasks.is_some() || marks.threads == Threads::One => return true,
+            (_, Some(true)) => return !possible(distance(depth) - 1) && !possible(-distance(depth) - 1),
+            (_, None) => {}
         }
         let backwards = possible(-distance(depth) - 1);
         let unordered = match marks.threads {
             Threads::One => false,
-            Threads::Parallel => possible(distance(depth) - 1),
+            Threads::Parallel => by_tasks.is_none() && possible(distance(depth) - 1),
             Threads::Pipeline => possible(-distance(depth + 1) - 1),
         };
         if backwards || unordered {
@@ -92,28 +101,18 @@ fn is_kept(model: &Model, dependence: &Dependence, source: &Position, target: &P
             return true;
         }
     }
-    if source.path != target.path {
+    let in_turns =
+        selection(model, trees, source).is_some_and(|members| members.contains(&target.leaf.action));
+    if let (true, Some(apart)) = (in_turns, &along_lanes) {
+        // Lane after lane, each runs all the statements.
+        return source.path <= target.path
+            || !dependence.allows(close.iter().chain(&same_copy).chain([&(-apart.clone() - 1)]));
+    } else if source.path != target.path {
         return source.path < target.path;
     }
     // Copies run in order, and a vector statement reads all its lanes before it writes any.
     !dependence.source.writes
         || along_lanes.is_none_or(|apart| !dependence.allows(close.iter().chain(&same_copy).chain([&apart])))
-}
-
-/// The reduction, and its element, that a reducing loop at `depth` splits among lanes.
-pub fn split_reduction(
-    model: &Model,
-    position: &Position,
-    depth: usize,
-) -> Option<(nestwise_ir::BinaryOp, nestwise_ir::Access)> {
-    let placed = Placed::at(model, position)?;
-    let statement = &placed.statement;
-    let info = &model.nest.arrays[statement.target.array];
-    // Combining the lanes stores even if no condition held, which only a variable of the nest's own may bear.
-    let may_store =
-        statement.when.is_none() || info.rank() == 0 || matches!(info.storage, Storage::Local { .. });
-    let (combine, _) = reduction(statement)?;
-    (may_store && placed.target_stays_from(depth)).then(|| (combine, statement.target.clone()))
 }
 
 /// Whether a pair of the dependence can be in one iteration, tile or group of each of the first `depth` loops.

@@ -14,6 +14,7 @@ mod placed;
 mod plan;
 mod privatize;
 mod recipe;
+mod reductions;
 mod refusal;
 mod roles;
 mod sample;

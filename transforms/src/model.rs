@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use nestwise_ir::{
-    Access, Affine, Array, BinaryOp, Cond, Counter, Expr, ExprKind, Nest, Node, Statement, Storage,
-};
+use nestwise_ir::{Access, Affine, Array, Cond, Counter, Expr, ExprKind, Nest, Node, Statement, Storage};
 
 use crate::dependences::Dependence;
 use crate::isl::Parameters;
 use crate::linear;
+use crate::reductions::reduction;
 use crate::tree::{ActionId, Leaf, Tree};
 
 #[derive(Clone)]
@@ -203,7 +202,7 @@ pub fn reads(statement: &Statement) -> Vec<Read<'_>> {
             }
         }
     }
-    let (mut found, running) = (Vec::new(), reduction(statement).map(|(_, running)| running));
+    let (mut found, running) = (Vec::new(), reduction(statement).map(|found| found.running));
     statement.when.iter().for_each(|when| walk(when, &Cond::TRUE, false, None, &mut found));
     let (cond, exact) = statement.when.as_ref().map_or((Cond::TRUE, true), |when| affine_part(when, true));
     walk(&statement.value, &cond, !exact, running, &mut found);
@@ -222,31 +221,4 @@ pub fn affine_part(test: &Expr, outcome: bool) -> (Cond, bool) {
         }
         _ => (Cond::TRUE, false),
     }
-}
-
-/// For `x = x ⊕ …` that may be reordered: how partial results combine, and the load of `x`.
-pub fn reduction(statement: &Statement) -> Option<(BinaryOp, &Expr)> {
-    fn running<'a>(expr: &'a Expr, combine: BinaryOp, target: &Access) -> Option<&'a Expr> {
-        match &expr.kind {
-            ExprKind::Load(access) => (access == target).then_some(expr),
-            ExprKind::Binary(op, permissions, a, b) if permissions.reassociate || !expr.ty.is_float() => {
-                match op {
-                    BinaryOp::Sub if combine == BinaryOp::Add => running(a, combine, target),
-                    _ if *op == combine => {
-                        running(a, combine, target).or_else(|| running(b, combine, target))
-                    }
-                    _ => None,
-                }
-            }
-            _ => None,
-        }
-    }
-    use BinaryOp::{Add, And, Max, Min, Mul, Or, Sub, Xor};
-    let combine = match statement.value.kind {
-        ExprKind::Binary(Sub, ..) => Add,
-        ExprKind::Binary(op @ (Add | Mul | And | Or | Xor | Min | Max), ..) => op,
-        _ => return None,
-    };
-    let once = statement.loads().iter().filter(|access| ***access == statement.target).count() == 1;
-    running(&statement.value, combine, &statement.target).filter(|_| once).map(|load| (combine, load))
 }

@@ -1,6 +1,6 @@
 //! A statement rewritten in the counters of the loops that a schedule puts around it.
 
-use nestwise_ir::{Affine, Cond, Counter, Statement};
+use nestwise_ir::{Affine, BinaryOp, Cond, Counter, Statement};
 
 use crate::linear;
 use crate::model::{Action, Model};
@@ -13,6 +13,10 @@ pub struct Placed {
     pub constraints: Vec<Affine>,
     pub rest: Cond,
     pub statement: Statement,
+    /// If it leads a selection, how many statements that has; else 0.
+    pub selection: usize,
+    /// The operator of a reduction that the parallel loop around it splits among tasks.
+    pub among_tasks: Option<BinaryOp>,
 }
 
 /// The inverse of a statement's mapping.
@@ -66,11 +70,15 @@ impl Inverse {
             linear::conjuncts(&Cond::all([domain, linear::all_hold(self.ties.iter().cloned())]));
         let mut statement = action.statement.clone();
         statement.map_affine(&mut |value| self.apply(value));
-        Placed { constraints, rest, statement }
+        Placed::new(constraints, rest, statement)
     }
 }
 
 impl Placed {
+    pub fn new(constraints: Vec<Affine>, rest: Cond, statement: Statement) -> Placed {
+        Placed { constraints, rest, statement, selection: 0, among_tasks: None }
+    }
+
     pub fn at(model: &Model, position: &Position) -> Option<Placed> {
         let action = &model.actions[position.leaf.action];
         Some(Inverse::of(&action.counters, position).ok()?.place(action))
@@ -94,6 +102,7 @@ impl Placed {
             constraints: self.constraints.iter().map(&mut *change).collect(),
             rest: self.rest.map(change),
             statement,
+            ..*self
         }
     }
 }

@@ -3,7 +3,8 @@
 use nestwise_ir::{Access, Affine};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Model, reduction};
+use crate::model::Model;
+use crate::reductions::reduction;
 use crate::roles::{Movement, Part, movement, moves, parts};
 use crate::tree::{ActionId, Threads, Tree, marks_mut, position_of};
 use crate::{legality, linear, steps};
@@ -84,7 +85,8 @@ impl Traits {
                 .count() as u32,
             operand_reuse: roles.operand_reuse,
             sum_loops: part.sums.len() as u32 - u32::from(time_loop),
-            reorderable_sum: reduction(statement).is_some() && part.sums.len() > usize::from(time_loop),
+            reorderable_sum: reduction(statement).is_some_and(|found| !found.is_ordered)
+                && part.sums.len() > usize::from(time_loop),
             time_loop,
             triangular: bounds.iter().any(|bound| linear::counters_in([bound]).len() > 1),
             pivots: statement.loads().iter().any(is_pivot),

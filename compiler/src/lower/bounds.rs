@@ -129,7 +129,7 @@ pub fn specialize(items: &[Item], facts: &[Affine]) -> Vec<Item> {
         let mut statement = placed.statement.clone();
         statement.map_affine(&mut |value| linear::simplify_value(&known, value));
         statement.visit_mut(&mut |expr| fold(expr, &known));
-        Some(Placed { constraints, rest, statement })
+        Some(Placed { constraints, rest, statement, ..*placed })
     })
 }
 

@@ -76,6 +76,9 @@ impl Lowering<'_> {
             })
         };
         let items = map_statements(items, &tested);
+        // Without threads too, a sum is split as it would be with them.
+        let is_shared_out =
+            self.target.threads || statements(&items).iter().any(|placed| placed.among_tasks.is_some());
         self.where_all(&[linear::all_hold(guards), rest.clone()], &Active::SCALAR, &mut |this, _| {
             let whole = Range { first: this.affine(&first), last: this.affine(&last), facts: &facts };
             let (range, is_part) = this.own_share(whole, marks, &items, &place);
@@ -85,7 +88,7 @@ impl Lowering<'_> {
                 this.b.compare(Comparison::Le, range.first, range.last)
             };
             this.when(runs, |this| match marks.threads {
-                Threads::Parallel | Threads::Pipeline if this.target.threads && place.share.is_serial() => {
+                Threads::Parallel | Threads::Pipeline if is_shared_out && place.share.is_serial() => {
                     this.threaded(marks, &items, &place, range)
                 }
                 _ => this.iterations(marks, &items, &place, range),

@@ -16,6 +16,7 @@ mod loops;
 mod memory;
 mod promote;
 mod reduce;
+mod select;
 mod statement;
 mod steady;
 mod threads;

@@ -94,7 +94,7 @@ fn reductions(items: &[Item]) -> Vec<(&Access, BinaryOp)> {
     items.iter().flat_map(of_item).collect()
 }
 
-fn identity(combine: BinaryOp, ty: Type) -> Expr {
+pub fn identity(combine: BinaryOp, ty: Type) -> Expr {
     let lowest = if ty.is_unsigned() { 0 } else { -1 << (8 * ty.bytes() - 1) };
     let (float, integer) = match combine {
         BinaryOp::Mul => (1.0, 1),

@@ -12,14 +12,20 @@ impl Lowering<'_> {
     pub(super) fn body(&mut self, items: &[Item], place: &Place) {
         let outer = self.held.clone();
         self.declare_temporaries(items, place);
-        for item in items {
+        let mut rest = items;
+        while let (Some(item), false) = (rest.first(), self.has_failed()) {
+            let mut taken = 1;
             match item {
-                _ if self.has_failed() => break,
                 Item::Loop(marks, body) => self.whole_loop(*marks, body, place),
+                Item::Statement(placed, _) if placed.selection > 0 => {
+                    taken = placed.selection;
+                    place.copies().iter().for_each(|copy| self.selection(&rest[..taken], place, copy));
+                }
                 Item::Statement(placed, reduction) => {
                     place.copies().iter().for_each(|copy| self.statement(placed, *reduction, place, copy));
                 }
             }
+            rest = &rest[taken..];
         }
         self.held = outer;
     }
@@ -59,39 +65,38 @@ impl Lowering<'_> {
         Access { array: access.array, subscripts: owners.map(|owner| owner.1.into()).collect() }
     }
 
-    fn statement(&mut self, placed: &Placed, reduction: Option<BinaryOp>, place: &Place, copy: &Copy) {
-        let mut statement = placed.statement.clone();
+    pub(super) fn statement_in_copy(&self, statement: &Statement, place: &Place, copy: &Copy) -> Statement {
+        let mut statement = statement.clone();
         statement.map_affine(&mut |value| place.in_copy(copy, value));
         statement.map_accesses(&mut |access| {
             if let Some(Home::Register { .. }) = self.plan.homes.get(&access.array) {
                 *access = self.in_copy(access, place, copy);
             }
         });
-        let active = Active::of(place);
-        // What is the same in all lanes is tested first, and what reads memory last.
-        let constraints: Vec<Affine> =
-            placed.constraints.iter().map(|constraint| place.in_copy(copy, constraint)).collect();
-        let stage = |constraint: &Affine| {
-            if constraint.is_indirect() { 2 } else { usize::from(active.varies(constraint)) }
-        };
-        let [uniform, varying, indirect] = [0, 1, 2].map(|at| {
-            linear::all_hold(constraints.iter().filter(|constraint| stage(constraint) == at).cloned())
-        });
-        let tests = [uniform, varying, placed.rest.map(&mut |value| place.in_copy(copy, value)), indirect];
-        self.where_all(&tests, &active, &mut |this, active| {
-            let assign = |this: &mut Self, active: &Active| match reduction.filter(|_| place.lanes.is_some())
-            {
-                Some(_) => this.accumulate(&statement, copy.vector, active),
-                None => this.assignment(&statement, active),
+        statement
+    }
+
+    fn statement(&mut self, placed: &Placed, reduction: Option<BinaryOp>, place: &Place, copy: &Copy) {
+        let statement = self.statement_in_copy(&placed.statement, place, copy);
+        let assign =
+            |this: &mut Self, statement: &Statement, active: &Active| match reduction.and(place.lanes) {
+                Some(_) => this.accumulate(statement, copy.vector, active),
+                None => this.assignment(statement, active),
             };
-            match &statement.when {
-                None => assign(this, active),
-                Some(when) => {
-                    let truth = this.truth(when, active);
-                    this.where_true(truth, active, assign);
-                }
-            }
+        self.where_all(&tests(placed, place, copy), &Active::of(place), &mut |this, active| {
+            this.conditionally(&statement, active, &assign)
         });
+    }
+
+    pub(super) fn conditionally(
+        &mut self,
+        statement: &Statement,
+        active: &Active,
+        assign: &dyn Fn(&mut Self, &Statement, &Active),
+    ) {
+        let Some(when) = &statement.when else { return assign(self, statement, active) };
+        let truth = self.truth(when, active);
+        self.where_true(truth, active, |this, active| assign(this, statement, active));
     }
 
     pub(super) fn where_all(
@@ -105,7 +110,7 @@ impl Lowering<'_> {
         self.where_true(truth, active, |this, active| this.where_all(rest, active, body));
     }
 
-    fn assignment(&mut self, statement: &Statement, active: &Active) {
+    pub(super) fn assignment(&mut self, statement: &Statement, active: &Active) {
         let value = self.expr(&statement.value, active);
         self.write(&statement.target, value, active);
     }
@@ -138,9 +143,21 @@ impl Lowering<'_> {
                 self.each_lane(&[value], active, &mut |this, values| this.b.assign(variable, values[0]))
             }
             None if self.is_in_register(target) => {
-                drop(self.held.insert(target.clone(), self.b.snapshot(value)))
+                self.held.insert(target.clone(), self.b.snapshot(value));
             }
             None => self.store(target, value, active),
         }
     }
+}
+
+/// When a copy of a statement runs. What is the same in all lanes is tested first, and what reads memory last.
+pub fn tests(placed: &Placed, place: &Place, copy: &Copy) -> [Cond; 4] {
+    let constraints: Vec<Affine> =
+        placed.constraints.iter().map(|constraint| place.in_copy(copy, constraint)).collect();
+    let stage = |constraint: &Affine| {
+        if constraint.is_indirect() { 2 } else { usize::from(Active::of(place).varies(constraint)) }
+    };
+    let [uniform, varying, indirect] = [0, 1, 2]
+        .map(|at| linear::all_hold(constraints.iter().filter(|constraint| stage(constraint) == at).cloned()));
+    [uniform, varying, placed.rest.map(&mut |value| place.in_copy(copy, value)), indirect]
 }

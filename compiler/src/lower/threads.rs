@@ -5,7 +5,9 @@ use nestwise_transforms::symbols::level;
 use nestwise_transforms::{Item, Marks, Threads, linear};
 
 use super::bounds::{has_loop, is_deeper, statements};
+use super::lanes::Active;
 use super::loops::Range;
+use super::reduce::identity;
 use super::{Lowering, Place, WORD};
 use crate::host::Hook;
 use crate::lir::{Address, Argument, Instr, Op, Reg, Shape};
@@ -14,6 +16,7 @@ use crate::lir::{Address, Argument, Instr, Op, Reg, Shape};
 const GRAIN: i64 = 6_000;
 /// Many small tasks even out triangular loops and noisy cores.
 const TASKS_PER_WORKER: i64 = 32;
+const SUM_TASKS: i64 = 64;
 const UNKNOWN_TRIPS: i64 = 16;
 /// A wavefront runs this many rows at a time, each with a cache line for its progress.
 const ROWS: i64 = 1024;
@@ -67,39 +70,94 @@ impl Lowering<'_> {
     }
 
     pub(super) fn threaded(&mut self, marks: Marks, items: &[Item], place: &Place, range: Range) {
-        let (work, workers) = (self.work(marks, items, place, range), self.workers());
-        let grain = self.b.word(GRAIN);
-        let (worthwhile, most) =
-            (self.divide(work, grain), self.b.binary_with(BinaryOp::Mul, workers, TASKS_PER_WORKER));
-        let (tasks, one) = (self.b.binary(BinaryOp::Min, worthwhile, most), self.b.word(1));
-        let each = self.divide(tasks, workers);
-        let even = self.b.binary(BinaryOp::Mul, each, workers);
-        let is_few = self.b.compare_to(Comparison::Eq, each, 0);
-        let tasks = self.b.select(is_few, tasks, even);
-        let tasks = self.b.binary(BinaryOp::Max, tasks, one);
+        let mut sums: Vec<(Access, BinaryOp)> = Vec::new();
+        for placed in statements(items) {
+            let sum = placed.among_tasks.map(|combine| (placed.statement.target.clone(), combine));
+            sums.extend(sum.filter(|sum| !sums.contains(sum)));
+        }
+        let tasks = self.task_count(marks, items, place, range, sums.is_empty());
         if marks.threads == Threads::Pipeline {
             return self.wavefront(marks, items, place, range, tasks);
         }
         let width = self.group_width(marks, items, place);
-        let (trips, chunk) = (self.trips(range), self.chunk(range, tasks, width));
-        let is_paired = !marks.is_lockstep()
-            && matches!(items, [Item::Loop(inner, _)] if inner.threads == Threads::Parallel);
+        let (trips, chunk, one) = (self.trips(range), self.chunk(range, tasks, width), self.b.word(1));
+        let holds_pair = matches!(items, [Item::Loop(inner, _)] if inner.threads == Threads::Parallel);
+        let is_paired = holds_pair && !marks.is_lockstep() && sums.is_empty();
         let chunks = self.divide_up(trips, chunk);
         let slices = if is_paired { self.divide_up(tasks, chunks) } else { one };
         let count = self.b.binary(BinaryOp::Mul, chunks, slices);
-        self.launch(
-            count,
-            [range.first, range.last, chunk, slices],
-            &|task, index, [first, last, chunk, slices]| {
-                let number = if is_paired { task.divide(index, slices) } else { index };
-                let passed = task.b.binary(BinaryOp::Mul, number, slices);
-                let slice =
-                    Inner::Slice { index: task.b.binary(BinaryOp::Sub, index, passed), count: slices };
-                let own = task.nth_chunk(Range { first, last, ..range }, chunk, number);
-                let share = if is_paired { Share::Outer(slice) } else { Share::Task };
-                task.iterations(marks, items, &Place { share, ..place.clone() }, own);
-            },
-        );
+        let stack = self.b.take_stack(8 * (SUM_TASKS as usize * sums.len()) as u32);
+        let results = self.flatten(stack);
+        let result = |base, task, sum: usize| Address {
+            base,
+            index: Some((task, 8)),
+            offset: 8 * SUM_TASKS as i32 * sum as i32,
+        };
+        self.launch(count, [range.first, range.last, chunk, slices, results], &|task,
+                                                                                index,
+                                                                                [
+            first,
+            last,
+            chunk,
+            slices,
+            results,
+        ]| {
+            let number = if is_paired { task.divide(index, slices) } else { index };
+            let passed = task.b.binary(BinaryOp::Mul, number, slices);
+            let slice = Inner::Slice { index: task.b.binary(BinaryOp::Sub, index, passed), count: slices };
+            let own = task.nth_chunk(Range { first, last, ..range }, chunk, number);
+            let share = if is_paired { Share::Outer(slice) } else { Share::Task };
+            for (target, combine) in &sums {
+                let identity = task
+                    .expr(&identity(*combine, task.plan.nest.arrays[target.array].element), &Active::SCALAR);
+                task.held.insert(target.clone(), task.b.variable(identity));
+            }
+            task.iterations(marks, items, &Place { share, ..place.clone() }, own);
+            for (at, (target, _)) in sums.iter().enumerate() {
+                let (value, address) = (task.held[target], result(results, index, at));
+                task.b.emit(Instr::Store { element: task.b.element(value), address, value, mask: None });
+            }
+        });
+        for (at, (target, combine)) in sums.iter().enumerate() {
+            let (zero, last) = (self.b.word(0), self.b.binary_with(BinaryOp::Sub, count, 1));
+            let task = self.b.variable(zero);
+            self.repeat(task, last, 1, &[target.array], |this| {
+                let before = this.read(target, &Active::SCALAR);
+                let load = Op::Load {
+                    element: this.b.element(before),
+                    address: result(results, task, at),
+                    mask: None,
+                };
+                let part = this.b.here(this.b.shape(before), load);
+                let after = this.b.binary(*combine, part, before);
+                this.write(target, after, &Active::SCALAR);
+            });
+        }
+        self.b.release_stack(stack);
+    }
+
+    /// Unless `by_workers`, the count is the same on any number of threads, and so is the grouping of sums.
+    fn task_count(
+        &mut self,
+        marks: Marks,
+        items: &[Item],
+        place: &Place,
+        range: Range,
+        by_workers: bool,
+    ) -> Reg {
+        let (work, grain) = (self.work(marks, items, place, range), self.b.word(GRAIN));
+        let worthwhile = self.divide(work, grain);
+        let tasks = if by_workers {
+            let workers = self.workers();
+            let each = self.divide(worthwhile, workers);
+            let each = self.b.binary_with(BinaryOp::Min, each, TASKS_PER_WORKER);
+            let (is_few, even) =
+                (self.b.compare_to(Comparison::Eq, each, 0), self.b.binary(BinaryOp::Mul, each, workers));
+            self.b.select(is_few, worthwhile, even)
+        } else {
+            self.b.binary_with(BinaryOp::Min, worthwhile, SUM_TASKS)
+        };
+        self.b.binary_with(BinaryOp::Max, tasks, 1)
     }
 
     fn wavefront(&mut self, marks: Marks, items: &[Item], place: &Place, range: Range, tasks: Reg) {

@@ -11,12 +11,12 @@ use crate::legality::check_dependences;
 use crate::linear;
 use crate::model::Model;
 use crate::symbols::prime_all;
-use crate::tree::Position;
+use crate::tree::Tree;
 
 /// Beyond this many pairs of arrays, in-place calls are unlikely and the checks add up.
 const MOST_PAIRS: usize = 24;
 
-pub fn pairs(model: &Model, schedule: &[Position]) -> Vec<(Array, Array)> {
+pub fn pairs(model: &Model, schedule: &[Tree]) -> Vec<(Array, Array)> {
     let plain = |array: &Array| {
         let info = &model.nest.arrays[*array];
         matches!(info.storage, Storage::Strided(_))
@@ -35,7 +35,7 @@ pub fn pairs(model: &Model, schedule: &[Position]) -> Vec<(Array, Array)> {
     alike.take(MOST_PAIRS).filter(|&(output, input)| may_coincide(model, schedule, output, input)).collect()
 }
 
-fn may_coincide(model: &Model, schedule: &[Position], output: Array, input: Array) -> bool {
+fn may_coincide(model: &Model, schedule: &[Tree], output: Array, input: Array) -> bool {
     let writers =
         model.actions.iter().enumerate().filter(|(_, action)| action.statement.target.array == output);
     for (writer, action) in writers {

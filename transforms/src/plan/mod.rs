@@ -9,11 +9,12 @@ use std::collections::BTreeMap;
 
 use nestwise_ir::{Affine, Array, BinaryOp, Cond, Guard, Nest, Storage, Stride};
 
-use crate::legality::{self, Legal};
+use crate::legality::Legal;
 use crate::model::Model;
 use crate::placed::Placed;
+use crate::reductions::{selection, split_by_lanes, split_by_tasks};
 use crate::symbols::level;
-use crate::tree::{Grouping, Marks, Position, Tree, positions};
+use crate::tree::{Marks, Position, Tree, positions};
 use crate::{Recipe, Refusal};
 
 /// Sixteen lanes gather with 32-bit offsets, so a step between lanes must be below this many bytes.
@@ -70,12 +71,21 @@ impl Plan {
         pack: bool,
     ) -> Result<(Plan, bool), Refusal> {
         let positions = positions(legal.trees());
-        let placed: Option<_> = positions.iter().map(|position| Placed::at(model, position)).collect();
+        let place = |position: &Position| {
+            let leads = selection(model, legal.trees(), position)
+                .filter(|members| members.start == position.leaf.action);
+            let (selection, among_tasks) = (
+                leads.map_or(0, |members| members.len()),
+                split_by_tasks(model, position).map(|split| split.0),
+            );
+            Some(Placed { selection, among_tasks, ..Placed::at(model, position)? })
+        };
+        let placed: Option<_> = positions.iter().map(place).collect();
         let placed = placed.ok_or_else(|| Refusal::Illegal("it leaves gaps in a loop".into()))?;
         let (nest, (homes, before, after)) = (model.nest.clone(), Default::default());
         let mut draft = Draft { model, positions, placed, nest, homes, before, after };
         guard.condition = Cond::all([guard.condition, draft.gathers_reach()]);
-        guard.may_coincide = coincide::pairs(model, &draft.positions);
+        guard.may_coincide = coincide::pairs(model, legal.trees());
         let packed = pack && pack::pack(&mut draft)?;
         storage::place_temporaries(&mut draft)?;
         let (body, mappings) = (draft.items(legal.trees(), &[]), utf::text(&draft));
@@ -146,21 +156,16 @@ impl Draft<'_> {
                     let own =
                         self.positions.iter().zip(&self.placed).filter(|(position, _)| position.path == here);
                     items.extend(own.map(|(position, placed)| {
-                        Item::Statement(placed.clone(), self.split_by_lanes(position))
+                        Item::Statement(
+                            placed.clone(),
+                            split_by_lanes(self.model, position).map(|split| split.0),
+                        )
                     }));
                 }
             }
             items.extend(copies(&self.after));
         }
         items
-    }
-
-    fn split_by_lanes(&self, position: &Position) -> Option<BinaryOp> {
-        let depth = position
-            .loops
-            .iter()
-            .position(|marks| matches!(marks.grouping, Grouping::Vector { reduces: true, .. }))?;
-        Some(legality::split_reduction(self.model, position, depth)?.0)
     }
 
     fn gathers_reach(&self) -> Cond {

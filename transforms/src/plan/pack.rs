@@ -114,10 +114,7 @@ impl Panel {
     fn copy(&self, draft: &Draft, element: Access, constraints: Vec<Affine>, rest: Cond) -> Item {
         let (target, line) = (self.slot(&element), draft.placed[self.reader].statement.line);
         let value = Expr::load(draft.nest.arrays[element.array].element, element);
-        Item::Statement(
-            Placed { constraints, rest, statement: Statement { when: None, target, value, line } },
-            None,
-        )
+        Item::Statement(Placed::new(constraints, rest, Statement { when: None, target, value, line }), None)
     }
 
     fn fill(&self, draft: &Draft) -> Option<Item> {
@@ -211,8 +208,8 @@ impl Panel {
             }
             (depth, constraints) = (depth - 1, outside.constraints);
         }
-        let among_partial_sums =
-            draft.split_by_lanes(from).is_some() && from.loops[..depth].iter().any(|marks| marks.is_vector());
+        let reduces = |marks: &Marks| matches!(marks.grouping, Grouping::Vector { reduces: true, .. });
+        let among_partial_sums = from.loops[..depth].iter().any(reduces);
         if among_partial_sums || (depth == from.loops.len() && writer == self.reader && read_within(depth)) {
             return Ok(None);
         }

@@ -1,0 +1,57 @@
+//! Selections in a vector loop: the lanes look whether anything would change, and only then take turns.
+
+use nestwise_ir::{Access, Comparison, Statement, Type};
+use nestwise_transforms::Item;
+
+use super::bounds::statements;
+use super::lanes::{Active, Copy};
+use super::{Lowering, Place};
+use crate::lir::{Op, Reg};
+
+impl Lowering<'_> {
+    pub(super) fn selection(&mut self, members: &[Item], place: &Place, copy: &Copy) {
+        let all = statements(members);
+        let members: Vec<Statement> =
+            all.iter().map(|placed| self.statement_in_copy(&placed.statement, place, copy)).collect();
+        self.where_all(
+            &super::statement::tests(all[0], place, copy),
+            &Active::of(place),
+            &mut |this, active| {
+                let changes = this.would_change(&members, active);
+                this.where_true(changes, active, |this, _| {
+                    let read = members
+                        .iter()
+                        .flat_map(Statement::loads)
+                        .filter_map(|access| Some((access.clone(), *this.held.get(access)?)));
+                    let (names, vectors): (Vec<Access>, Vec<Reg>) =
+                        read.filter(|entry| !this.b.is_scalar(entry.1)).unzip();
+                    let outside = this.held.clone();
+                    this.each_lane(&vectors, active, &mut |this, scalars| {
+                        this.held.extend(names.iter().cloned().zip(scalars.iter().copied()));
+                        if members.len() > 1 {
+                            this.held.remove(&members[0].target);
+                        }
+                        members.iter().for_each(|member| {
+                            this.conditionally(member, &Active::SCALAR, &Self::assignment)
+                        });
+                    });
+                    this.held = outside;
+                });
+            },
+        );
+    }
+
+    fn would_change(&mut self, members: &[Statement], active: &Active) -> Reg {
+        let Statement { when, target, value, .. } = &members[0];
+        if let Some(test) = when.as_ref().or((members.len() > 1).then_some(value)) {
+            return self.truth(test, active);
+        }
+        let [new, old] =
+            [self.expr(value, active), self.read(target, active)].map(|reg| match self.b.element(reg) {
+                Type::F32 => self.b.pure(self.b.retyped(reg, Type::I32), Op::Bitcast(reg)),
+                Type::F64 => self.b.pure(self.b.retyped(reg, Type::I64), Op::Bitcast(reg)),
+                _ => reg,
+            });
+        self.b.compare(Comparison::Ne, new, old)
+    }
+}
