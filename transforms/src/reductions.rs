@@ -63,7 +63,7 @@ fn running<'a>(expr: &'a Expr, combine: BinaryOp, target: &Access) -> Option<&'a
 }
 
 /// The reduction that a reducing vector loop around the statement splits among lanes, and its element.
-pub fn split_by_lanes<'a>(model: &'a Model, position: &Position) -> Option<(BinaryOp, Access)> {
+pub fn split_by_lanes(model: &Model, position: &Position) -> Option<(BinaryOp, Access)> {
     let depth = position
         .loops
         .iter()

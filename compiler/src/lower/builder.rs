@@ -1,6 +1,6 @@
 //! Emits the loop IR, sharing equal values and placing each in the outermost scope where it is known.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use cranelift_entity::SecondaryMap;
 use nestwise_ir::{Access, Array, BinaryOp, Comparison, Type};
@@ -53,7 +53,7 @@ impl Builder {
     pub fn finish(mut self) -> Function {
         self.emit(Instr::Return(1));
         self.function.body = self.close();
-        remove_unused(&mut self.function.body);
+        crate::lir_usage::Usage::without_dead_code(&mut self.function);
         self.function
     }
 
@@ -376,28 +376,4 @@ fn are_apart(a: &Access, b: &Access) -> bool {
                 .as_constant()
                 .is_some_and(|apart| apart.abs() > lane_step * (MOST_LANES - 1))
         })
-}
-
-/// Drops values that nothing reads. Calls stay, for `errno`.
-fn remove_unused(body: &mut Vec<Instr>) {
-    fn sweep(block: &mut Vec<Instr>, read: &HashSet<Reg>) -> bool {
-        let count = block.len();
-        block.retain(|instr| !matches!(instr, Instr::Set(reg, op) if !read.contains(reg) && !matches!(op, Op::Call(..))));
-        let mut changed = block.len() < count;
-        for instr in block {
-            changed |= match instr {
-                Instr::If { then, otherwise, .. } => sweep(then, read) | sweep(otherwise, read),
-                Instr::Loop { body, .. } => sweep(body, read),
-                _ => false,
-            };
-        }
-        changed
-    }
-    loop {
-        let mut read = HashSet::new();
-        Instr::visit_all(body, &mut |instr| read.extend(instr.reads()));
-        if !sweep(body, &read) {
-            return;
-        }
-    }
 }

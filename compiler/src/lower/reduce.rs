@@ -85,13 +85,16 @@ impl Lowering<'_> {
 }
 
 fn reductions(items: &[Item]) -> Vec<(&Access, BinaryOp)> {
-    let of_item = |item| match item {
-        &Item::Loop(_, ref body) => reductions(body),
-        Item::Statement(placed, combine) => {
-            combine.iter().map(|&combine| (&placed.statement.target, combine)).collect()
+    let mut found = Vec::new();
+    for item in items {
+        match item {
+            Item::Loop(_, body) => found.extend(reductions(body)),
+            Item::Statement(placed, combine) => {
+                found.extend(combine.map(|combine| (&placed.statement.target, combine)))
+            }
         }
-    };
-    items.iter().flat_map(of_item).collect()
+    }
+    found
 }
 
 pub fn identity(combine: BinaryOp, ty: Type) -> Expr {

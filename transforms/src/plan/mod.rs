@@ -49,6 +49,9 @@ pub enum Home {
     Buffer { extents: Vec<Affine>, per_worker: bool },
 }
 
+/// A copy, and the path of the loop or statement that it goes next to.
+type Insertion = (Vec<usize>, Item);
+
 /// The statements of a schedule while their storage is rewritten.
 struct Draft<'a> {
     model: &'a Model,
@@ -57,9 +60,9 @@ struct Draft<'a> {
     placed: Vec<Placed>,
     nest: Nest,
     homes: BTreeMap<Array, Home>,
-    /// Copies to put before, and after, the loop or statement at a path.
-    before: Vec<(Vec<usize>, Item)>,
-    after: Vec<(Vec<usize>, Item)>,
+
+    before: Vec<Insertion>,
+    after: Vec<Insertion>,
 }
 
 impl Plan {
@@ -146,7 +149,7 @@ impl Draft<'_> {
         let mut items = Vec::new();
         for (index, tree) in trees.iter().enumerate() {
             let here = [path, &[index]].concat();
-            let copies = |list: &[(Vec<usize>, Item)]| -> Vec<Item> {
+            let copies = |list: &[Insertion]| -> Vec<Item> {
                 list.iter().filter(|entry| entry.0 == here).map(|entry| entry.1.clone()).collect()
             };
             items.extend(copies(&self.before));

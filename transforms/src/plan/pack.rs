@@ -8,7 +8,7 @@ use isl_rs::Map;
 use nestwise_ir::{Access, Affine, ArrayInfo, Cond, Expr, Statement, Storage};
 
 use super::storage::{Window, is_inside, is_settled, is_small, window};
-use super::{Draft, Home, Item};
+use super::{Draft, Home, Insertion, Item};
 use crate::dependences::{Dependence, End, elements, flows, last_writes};
 use crate::isl::Isl;
 use crate::legality::reaches;
@@ -150,7 +150,7 @@ impl Panel {
     }
 
     /// The copies that repeat writes in the panel, and the paths that they follow. `None` if one would be late.
-    fn repeats(&self, draft: &Draft, read: &Access) -> Result<Option<Vec<(Vec<usize>, Item)>>, Refusal> {
+    fn repeats(&self, draft: &Draft, read: &Access) -> Result<Option<Vec<Insertion>>, Refusal> {
         let (model, reader) = (draft.model, &draft.positions[self.reader]);
         let in_scope = |at: &usize| {
             draft.positions[*at].shared_loops(reader) > self.scope
@@ -177,7 +177,7 @@ impl Panel {
         isl: &Isl,
         writer: usize,
         pairs: Map,
-    ) -> Result<Option<(Vec<usize>, Item)>, Refusal> {
+    ) -> Result<Option<Insertion>, Refusal> {
         let (from, to, placed) =
             (&draft.positions[writer], &draft.positions[self.reader], &draft.placed[writer]);
         let [source, sink] = [from, to].map(|position| &draft.model.actions[position.leaf.action]);
@@ -235,7 +235,7 @@ impl Panel {
             .then(|| (from.path[..=depth].to_vec(), self.copy(draft, element.clone(), constraints, rest))))
     }
 
-    fn install(self, draft: &mut Draft, fill: Item, repeats: Vec<(Vec<usize>, Item)>) {
+    fn install(self, draft: &mut Draft, fill: Item, repeats: Vec<Insertion>) {
         let (original, position) =
             (draft.nest.arrays[self.source.array].clone(), &draft.positions[self.reader]);
         let storage = Storage::Local { rank: self.windows.len(), fresh_in: None };
