@@ -25,6 +25,8 @@ pub struct Site {
     pub line: u32,
     pub function: String,
     pub depth: usize,
+    /// A live OpenMP pragma in it starts threads.
+    pub threaded: bool,
     pub nest: Result<Nest, Declined>,
 }
 

@@ -3,7 +3,15 @@
 //! Internal to nestwise: this API changes between releases.
 
 mod api;
+mod arithmetic;
+mod emit;
+mod entry;
 mod function;
+mod limits;
+mod liveness;
+mod model;
+mod sites;
+mod syntax;
 mod unit;
 
 pub use api::{Declined, Hookup, Options, Site};

@@ -1,0 +1,196 @@
+//! Statements. A `continue` or `return` is modelled by moving what follows it into the other branch.
+
+use super::branches::as_cond;
+use super::{Modelled, Modeller};
+use crate::syntax::ast::{Stmt, StmtKind, Syntax, Variable};
+use crate::syntax::pragma::{Mode, OpenMp};
+
+/// Whether control may leave it by `continue` or `return`. Loops refuse a `return` themselves.
+fn may_jump(stmt: &Stmt) -> bool {
+    match &stmt.kind {
+        StmtKind::Continue | StmtKind::Return(_) => true,
+        StmtKind::Block(list) => list.iter().any(may_jump),
+        StmtKind::If(_, then, otherwise) => may_jump(then) || otherwise.as_deref().is_some_and(may_jump),
+        _ => false,
+    }
+}
+
+impl<'t, 'a> Modeller<'t, 'a> {
+    /// Models statements up to the end of a loop's body, or of a function.
+    pub(super) fn sequence(&mut self, statements: &[&Stmt<'a>]) -> Modelled<()> {
+        for (at, stmt) in statements.iter().enumerate() {
+            self.at = stmt.tokens.clone();
+            if !may_jump(stmt) {
+                self.statement(stmt)?;
+                continue;
+            }
+            self.spend_fuel()?;
+            let rest = &statements[at + 1..];
+            return match &stmt.kind {
+                _ if stmt.openmp.is_some() => Err(self.blocked("jumps out of an OpenMP construct", None)),
+                StmtKind::Block(list) => {
+                    self.sequence(&list.iter().chain(rest.iter().copied()).collect::<Vec<_>>())
+                }
+                StmtKind::If(condition, then, otherwise) => {
+                    let then = [&[&**then], rest].concat();
+                    let otherwise: Vec<_> =
+                        otherwise.as_deref().into_iter().chain(rest.iter().copied()).collect();
+                    let truth = self.truth(condition)?;
+                    self.branch(
+                        truth,
+                        |modeller| modeller.sequence(&then),
+                        |modeller| modeller.sequence(&otherwise),
+                    )
+                }
+                StmtKind::Return(Some(value)) => {
+                    let result = self.result_variable();
+                    let Some(binding) = self.bindings.get(&result) else { return self.effect(value) };
+                    let ty = binding.ty.clone();
+                    self.sequence_call(value);
+                    let value = self.converted_value(value, &ty)?;
+                    self.write(result, value).map(drop)
+                }
+                _ => Ok(()),
+            };
+        }
+        Ok(())
+    }
+
+    pub(super) fn statement(&mut self, stmt: &Stmt<'a>) -> Modelled<()> {
+        self.spend_fuel()?;
+        self.at = stmt.tokens.clone();
+        if stmt.opted_out {
+            return Err(self.declined(Mode::OPTED_OUT.to_owned(), None));
+        }
+        match &stmt.openmp {
+            Some(pragma) => self.construct(stmt, pragma),
+            None => self.bare_statement(stmt),
+        }
+    }
+
+    fn bare_statement(&mut self, stmt: &Stmt<'a>) -> Modelled<()> {
+        match &stmt.kind {
+            StmtKind::Expr(expr) => self.effect(expr),
+            StmtKind::Declare(list) => {
+                list.iter().try_for_each(|(variable, value)| self.define(*variable, value.as_deref()))
+            }
+            StmtKind::Block(list) => list.iter().try_for_each(|inner| self.statement(inner)),
+            StmtKind::If(condition, then, None) => {
+                let truth = self.truth(condition)?;
+                self.conditionally(truth, then)
+            }
+            StmtKind::If(condition, then, Some(otherwise)) => {
+                let truth = self.truth(condition)?;
+                self.branch(
+                    truth,
+                    |modeller| modeller.statement(then),
+                    |modeller| modeller.statement(otherwise),
+                )
+            }
+            StmtKind::Loop(inner) if inner.runs_once() => {
+                self.refuse_exits(&inner.body)?;
+                self.sequence(&[&inner.body])
+            }
+            StmtKind::Loop(inner) => self.repeat(stmt, inner),
+            StmtKind::Switch(..) | StmtKind::Case(_) => {
+                Err(self.declined("it has a `switch`".into(), Some("use `if`")))
+            }
+            StmtKind::Label(label, _) => {
+                Err(self.declined(format!("a jump may enter it at the label `{label}`"), None))
+            }
+            StmtKind::Assembly => Err(self.declined("it has inline assembly".into(), None)),
+            StmtKind::Goto(_) | StmtKind::Break | StmtKind::Continue | StmtKind::Return(_) => {
+                Err(self.early_exit(stmt))
+            }
+        }
+    }
+
+    /// `if (i > 0 && a[i] > 0)` is a condition on counters around one on data.
+    fn conditionally(&mut self, truth: nestwise_ir::Expr, body: &Stmt<'a>) -> Modelled<()> {
+        if let nestwise_ir::ExprKind::Select(first, second, decided) = &truth.kind
+            && as_cond(decided) == Some(nestwise_ir::Cond::FALSE)
+            && as_cond(first).is_some()
+        {
+            let second = nestwise_ir::Expr::clone(second);
+            return self.branch(*first.clone(), |modeller| modeller.conditionally(second, body), |_| Ok(()));
+        }
+        self.branch(truth, |modeller| modeller.statement(body), |_| Ok(()))
+    }
+
+    fn early_exit(&mut self, exit: &Stmt) -> Box<crate::Declined> {
+        self.at = exit.tokens.clone();
+        let mut declined = self
+            .blocked("leaves a loop early", Some("move the test into the loop's bound, or out of the loop"));
+        declined.abnormal_exit = true;
+        declined
+    }
+
+    pub(super) fn refuse_exits(&mut self, body: &Stmt<'a>) -> Modelled<()> {
+        let mut exit = None;
+        Syntax::Stmt(body).walk(&mut |node| {
+            if let Syntax::Stmt(
+                stmt @ Stmt { kind: StmtKind::Break | StmtKind::Return(_) | StmtKind::Goto(_), .. },
+            ) = node
+            {
+                exit.get_or_insert(stmt);
+            }
+            !matches!(node.stmt_kind(), Some(StmtKind::Switch(..)))
+        });
+        exit.map_or(Ok(()), |exit| Err(self.early_exit(exit)))
+    }
+
+    /// An OpenMP construct, as a team of one thread runs it.
+    fn construct(&mut self, stmt: &Stmt<'a>, pragma: &OpenMp<'a>) -> Modelled<()> {
+        if let Some(word) = pragma.unmodelled {
+            return Err(
+                self.declined(format!("OpenMP's `{word}` synchronizes threads or is not modelled"), None)
+            );
+        }
+        if (pragma.shares_work || pragma.standalone) && !pragma.parallel && self.replicated.is_none() {
+            let reason = format!("`omp {}` belongs to a team that starts outside the nest", pragma.name);
+            return Err(self.declined(reason, Some("use `omp parallel for`")));
+        }
+        let assigned = self.assigned_in([Syntax::Stmt(stmt)]);
+        let changes = |variable: &&Variable| {
+            assigned.contains(variable) || !self.program.variables[**variable].ty.is_scalar()
+        };
+        if let Some(&variable) = pragma.first_private.iter().find(changes) {
+            let name = self.variable_name(variable);
+            return Err(self.declined(
+                format!("the firstprivate `{name}` may change, differently in each thread"),
+                None,
+            ));
+        }
+        let (replicated, reductions) = (self.replicated, self.reductions.len());
+        if pragma.parallel || pragma.shares_work {
+            self.replicated = (!pragma.shares_work).then_some(self.locals.len());
+        }
+        self.reductions.extend(&pragma.reductions);
+        let mut originals = Vec::new();
+        for variable in self.privatized(stmt, pragma) {
+            originals.push((variable, self.bindings.remove(&variable)));
+            self.declare(variable, &self.program.variables[variable].ty)?;
+        }
+        self.bare_statement(stmt)?;
+        for (variable, original) in originals.into_iter().rev() {
+            self.bindings.remove(&variable);
+            self.bindings.extend(original.map(|binding| (variable, binding)));
+        }
+        self.replicated = replicated;
+        self.reductions.truncate(reductions);
+        Ok(())
+    }
+
+    /// The variables whose originals the construct leaves as they were.
+    fn privatized(&self, stmt: &Stmt<'a>, pragma: &OpenMp<'a>) -> Vec<Variable> {
+        let mut private = pragma.private.clone();
+        if pragma.shares_work && !pragma.simd {
+            let loops = std::iter::successors(stmt.as_loop(), |outer| outer.body.unbraced().as_loop());
+            private.extend(
+                self.assigned_in(loops.take(pragma.loops).flat_map(|inner| &inner.init).map(Syntax::Stmt)),
+            );
+        }
+        private.retain(|variable| !pragma.last_private.contains(variable));
+        private
+    }
+}

@@ -1,0 +1,84 @@
+//! Which nests cannot repay their compile time and code size. This is judged before any analysis.
+
+use nestwise_compiler::Isa;
+use nestwise_ir::{Atom, ExprKind, Nest, Node, Statement};
+
+use crate::cli::toolchain::{CommandLine, Dialect, Family};
+
+/// With fewer statement instances than this, the guard and the call cost about what can be gained.
+pub const LEAST_WORK: u32 = 8192;
+
+/// What the host compiler makes of one plain loop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Host {
+    /// It vectorizes as widely as we would, and there are no threads to add.
+    Equal,
+    Unmatched,
+}
+
+impl Host {
+    pub fn new(dialect: &Dialect, line: &CommandLine, widest: Isa) -> Host {
+        let flags = line.flags();
+        let level = flags.iter().rfind(|flag| flag.starts_with("-O")).copied().unwrap_or_default();
+        let vectorizes = level >= if dialect.family == Family::Clang { "-O2" } else { "-O3" };
+        let as_wide = dialect.isa >= widest.min(Isa::Avx2);
+        if vectorizes && as_wide && !dialect.options.openmp { Host::Equal } else { Host::Unmatched }
+    }
+}
+
+pub fn why_not(nest: &Nest, host: Host) -> Option<String> {
+    if has_fixed_size(nest) && nest.work(&[]) < f64::from(LEAST_WORK) {
+        return Some(format!("it runs about {:.0} statements, too few to repay a guard", nest.work(&[])));
+    }
+    let (mut statements, mut conditional) = (Vec::new(), false);
+    nest.visit(&mut |node, around| match node {
+        Node::Statement(statement) if !around.is_empty() => statements.push(statement),
+        Node::If { .. } => conditional |= !around.is_empty(),
+        _ => {}
+    });
+    let why = if statements.iter().all(|statement| is_fill(statement)) {
+        "it only fills memory"
+    } else if nest.depth() > 1 || conditional {
+        return None;
+    } else if statements.iter().all(|statement| is_fill(statement) || is_copy(statement)) {
+        "it only copies memory"
+    } else if host == Host::Equal && !statements.iter().any(|statement| is_conditional(statement)) {
+        "it is one plain loop, which the host compiler handles as well under these flags"
+    } else {
+        return None;
+    };
+    Some(why.into())
+}
+
+/// No bound depends on a parameter or on memory.
+pub fn has_fixed_size(nest: &Nest) -> bool {
+    let mut fixed = true;
+    nest.visit(&mut |node, _| {
+        if let Node::Loop(inner) = node {
+            let bounds = [&inner.first, &inner.last];
+            fixed &= !bounds.iter().any(|b| b.is_indirect() || b.any(|atom| matches!(atom, Atom::Param(_))));
+        }
+    });
+    fixed
+}
+
+fn is_fill(statement: &Statement) -> bool {
+    let mut plain = statement.when.is_none();
+    statement.visit(&mut |expr| {
+        plain &= matches!(
+            expr.kind,
+            ExprKind::Constant(_) | ExprKind::Param(_) | ExprKind::Index(_) | ExprKind::Convert(_)
+        );
+    });
+    plain
+}
+
+fn is_copy(statement: &Statement) -> bool {
+    statement.when.is_none() && matches!(statement.value.kind, ExprKind::Load(_))
+}
+
+fn is_conditional(statement: &Statement) -> bool {
+    let mut found = statement.when.is_some();
+    statement.visit(&mut |expr| found |= matches!(expr.kind, ExprKind::Select(..)));
+    found
+}

@@ -1,0 +1,56 @@
+//! The forms in which `explain --emit` shows a nest.
+
+use anyhow::{Result, anyhow};
+use nestwise_compiler::lir::Kernel;
+use nestwise_compiler::{Isa, c, cranelift, wide};
+use nestwise_ir::Nest;
+use nestwise_runtime::contain;
+
+use crate::cli::cc::planner::{Planner, Verdict};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Form {
+    /// The nest as the front end modelled it
+    Ir,
+    /// What the knowledge base compares
+    Features,
+    /// The mapping of each statement under the recipe
+    Mapping,
+    /// The vector loop IR, for work on nestwise itself
+    #[value(hide = true)]
+    Lir,
+    /// The optimized code as C
+    C,
+    /// The optimized code as the JIT assembles it
+    Asm,
+}
+
+impl Form {
+    /// Nothing for a form that only an optimized nest has.
+    pub fn of(self, nest: &Nest, planner: &Planner, verdict: &Verdict) -> Result<Option<String>> {
+        let optimization = match verdict {
+            Verdict::Optimized(optimization) => Some(optimization),
+            Verdict::Kept(_) => None,
+        };
+        let widest = optimization.and_then(|optimization| optimization.kernels.last());
+        let text = || match self {
+            Form::Ir => Ok(Some(nest.to_string())),
+            Form::Features => Ok(planner.features(nest).ok().map(|features| features.to_string())),
+            Form::Mapping => Ok(optimization.map(|optimization| optimization.mappings.clone())),
+            Form::Lir => Ok(widest.map(Kernel::to_string)),
+            Form::C => Ok(widest.map(c::jit_source)),
+            Form::Asm => widest.map(assembly).transpose(),
+        };
+        contain(text).map_err(|panic| anyhow!("internal error: {panic}"))?
+    }
+}
+
+fn assembly(kernel: &Kernel) -> Result<String> {
+    let code = match kernel.isa {
+        Isa::Baseline => cranelift::compile(kernel, cranelift::Effort::Optimize)?,
+        Isa::Avx2 | Isa::Avx512 => {
+            wide::compile(kernel, wide::Allocator::Colouring, wide::Passes::default())?
+        }
+    };
+    Ok(code.disassemble())
+}

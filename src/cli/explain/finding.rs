@@ -1,0 +1,147 @@
+//! What `explain` says about one nest, as text and as JSON.
+
+use std::fmt::{self, Display, Formatter};
+
+use anyhow::{Context, Result};
+use nestwise_frontend::Site;
+use nestwise_kb::{Basis, Precedent};
+use serde::Serialize;
+
+use super::emit::Form;
+use crate::cli::cc::planner::{Optimization, Planner, Verdict};
+
+const SHOWN_PRECEDENTS: usize = 4;
+const SHOWN_CHARACTERS: usize = 100;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Optimized,
+    /// Modelled, and left as it is.
+    Kept,
+    /// Not modelled.
+    Declined,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub file: String,
+    pub line: u32,
+    pub function: String,
+    depth: usize,
+    pub status: Status,
+    pub reason: Option<String>,
+    /// Of the expression that blocked a declined nest.
+    reason_line: Option<u32>,
+    remedy: Option<String>,
+    recipe: Option<String>,
+    precedents: Vec<Precedent>,
+    /// Memory that the optimized code needs beyond its tiles.
+    scratch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    emitted: Option<String>,
+}
+
+impl Finding {
+    pub fn new(
+        site: &Site,
+        planner: &Planner,
+        obstacle: Option<&str>,
+        form: Option<Form>,
+    ) -> Result<Finding> {
+        let blank = Finding {
+            file: site.file.clone(),
+            line: site.line,
+            function: site.function.clone(),
+            depth: site.depth,
+            status: Status::Kept,
+            reason: None,
+            reason_line: None,
+            remedy: None,
+            recipe: None,
+            precedents: Vec::new(),
+            scratch: None,
+            emitted: None,
+        };
+        let nest = match &site.nest {
+            Ok(nest) => nest,
+            Err(declined) => {
+                return Ok(Finding {
+                    status: Status::Declined,
+                    reason: Some(declined.reason.clone()),
+                    reason_line: Some(declined.line),
+                    remedy: declined.remedy.clone(),
+                    ..blank
+                });
+            }
+        };
+        let place = || format!("{}:{}", site.file, site.line);
+        let verdict = match obstacle {
+            Some(obstacle) => Verdict::Kept(obstacle.into()),
+            None => planner.decide(nest, site.threaded).with_context(place)?,
+        };
+        let emitted =
+            form.map(|form| form.of(nest, planner, &verdict)).transpose().with_context(place)?.flatten();
+        Ok(match verdict {
+            Verdict::Kept(reason) => Finding { reason: Some(reason), emitted, ..blank },
+            Verdict::Optimized(optimization) => Finding {
+                status: Status::Optimized,
+                reason: Some(grounds(&optimization, planner)),
+                recipe: Some(optimization.recipe.to_string()),
+                precedents: optimization.choice.precedents,
+                scratch: optimization.scratch_note,
+                emitted,
+                ..blank
+            },
+        })
+    }
+
+    /// Nothing when the file cannot be read, as after a `#line`.
+    fn quote(&self, f: &mut Formatter, line: u32) -> fmt::Result {
+        let is_file = std::path::Path::new(&self.file).is_file();
+        let Some(bytes) = is_file.then(|| std::fs::read(&self.file).ok()).flatten() else { return Ok(()) };
+        let text = String::from_utf8_lossy(&bytes);
+        let Some(text) = text.lines().nth((line as usize).wrapping_sub(1)) else { return Ok(()) };
+        let shown = text.trim().chars().take(SHOWN_CHARACTERS).map(|c| if c.is_control() { ' ' } else { c });
+        writeln!(f, "{line:>12} | {}", shown.collect::<String>())
+    }
+}
+
+fn grounds(optimization: &Optimization, planner: &Planner) -> String {
+    let basis = match optimization.choice.basis {
+        _ if planner.is_forced() => "the recipe was given",
+        Basis::Measured => "this nest was timed with it",
+        Basis::Precedent => "it worked on similar nests",
+        Basis::Guess => "no experience fits this nest, so it gets a general recipe",
+    };
+    match optimization.choice.speedup {
+        Some(speedup) => format!("{basis}, at {speedup:.1} times the original's speed"),
+        None => basis.into(),
+    }
+}
+
+impl Display for Finding {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let Finding { file, line, function, depth, .. } = self;
+        let status = ["optimized", "kept", "declined"][self.status as usize];
+        writeln!(f, "{file}:{line}: {status}: nest of depth {depth} in {function}")?;
+        self.quote(f, *line)?;
+        if let Some(blocking) = self.reason_line.filter(|blocking| blocking != line) {
+            self.quote(f, blocking)?;
+        }
+        let precedents: Vec<String> =
+            self.precedents.iter().take(SHOWN_PRECEDENTS).map(Precedent::to_string).collect();
+        let precedents = (!precedents.is_empty()).then(|| precedents.join(", "));
+        let fields = [
+            ("recipe", &self.recipe),
+            ("because", &self.reason),
+            ("precedents", &precedents),
+            ("scratch", &self.scratch),
+            ("remedy", &self.remedy),
+        ];
+        for (name, value) in fields {
+            value.iter().try_for_each(|value| writeln!(f, "{name:>12}: {value}"))?;
+        }
+        self.emitted.iter().try_for_each(|text| writeln!(f, "\n{}", text.trim_end()))
+    }
+}

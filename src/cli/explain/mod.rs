@@ -1,0 +1,144 @@
+//! `nestwise explain`: what becomes of each nest, and why.
+
+mod emit;
+mod finding;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use nestwise_frontend::Unit;
+use nestwise_runtime::contain;
+use nestwise_transforms::Recipe;
+use serde::Serialize;
+
+use super::cc::planner::Planner;
+use super::toolchain::{CommandLine, Compiler, Role, output_of};
+use emit::Form;
+use finding::{Finding, Status};
+
+const RUN_FLAGS: [&str; 3] = ["-O3", "-march=native", "-ffp-contract=off"];
+
+const DETAILS: &str = "\
+With an -O flag, explain shows what `nestwise cc` does under the same flags.
+Without one, it shows where `nestwise run` starts from when a nest turns out to be long.
+
+Examples:
+  nestwise explain heat.c
+  nestwise explain --require step heat.c -O2 -fopenmp -Iinclude
+  nestwise explain --function step --recipe 'tile(32, 32, 0, 0); parallelize' --emit mapping heat.c";
+
+#[derive(clap::Args)]
+#[command(after_help = DETAILS)]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Also show each nest in this form
+    #[arg(long, value_name = "FORM")]
+    emit: Option<Form>,
+    /// Show only the nests of this function
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    /// Fail unless a nest of this function is optimized
+    #[arg(long, value_name = "FUNCTION")]
+    require: Vec<String>,
+    /// Try this recipe instead of asking the knowledge base
+    #[arg(long, value_name = "TEXT")]
+    recipe: Option<Recipe>,
+    /// C files, then compiler flags
+    #[arg(value_name = "FILE.c|FLAG", required = true, allow_hyphen_values = true)]
+    words: Vec<OsString>,
+}
+
+#[derive(Serialize)]
+struct Explanation {
+    version: u32,
+    /// The command whose decisions these are: `cc` or `run`.
+    mode: &'static str,
+    nests: Vec<Finding>,
+}
+
+pub fn main(args: Args) -> Result<ExitCode> {
+    let ahead_of_time = CommandLine::parse(&args.words).flags().iter().any(|flag| flag.starts_with("-O"));
+    let first_flags = RUN_FLAGS.iter().filter(|_| !ahead_of_time).map(OsString::from);
+    let line = CommandLine::parse(first_flags.chain(args.words.iter().cloned()));
+    let nests =
+        examine(&args, &line, if ahead_of_time { Planner::ahead_of_time } else { Planner::just_in_time })?;
+    let explanation = Explanation { version: 1, mode: if ahead_of_time { "cc" } else { "run" }, nests };
+
+    let shown = |finding: &&Finding| args.function.as_ref().is_none_or(|name| *name == finding.function);
+    if let Some(name) = &args.function {
+        ensure!(explanation.nests.iter().any(|finding| shown(&finding)), "no function `{name}` has a loop");
+    }
+    let mut out = io::stdout().lock();
+    if args.json {
+        writeln!(out, "{}", serde_json::to_string_pretty(&explanation)?)?;
+    } else {
+        explanation.nests.iter().try_for_each(|finding| writeln!(out, "{finding}"))?;
+        writeln!(out, "{}", explanation.summary())?;
+    }
+
+    let optimized = |finding: &&Finding| finding.status == Status::Optimized;
+    if args.recipe.is_some() {
+        ensure!(explanation.nests.iter().any(|finding| optimized(&finding)), "the recipe applies to no nest");
+    }
+    for name in &args.require {
+        let own: Vec<&Finding> =
+            explanation.nests.iter().filter(|finding| finding.function == *name).collect();
+        match own.first() {
+            None => bail!("`{name}` is required, but no function of that name has a loop"),
+            Some(Finding { file, line, reason, .. }) if !own.iter().any(optimized) => {
+                bail!("`{name}` is not optimized: {file}:{line}: {}", reason.as_deref().unwrap_or_default())
+            }
+            Some(_) => {}
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn examine(
+    args: &Args,
+    line: &CommandLine,
+    planner: fn(&super::toolchain::Dialect, &CommandLine) -> Planner,
+) -> Result<Vec<Finding>> {
+    let sources = line.sources();
+    match line.words(&[Role::OtherInput]).next() {
+        _ if !sources.is_empty() => {}
+        Some(other) => bail!("{} does not end in .c; put `-x c` before it to read it as C", other.display()),
+        None => bail!("name a C file to explain"),
+    }
+    let compiler = Compiler::from_environment()?;
+    let mut findings = Vec::new();
+    for source in sources {
+        let preprocessed = compiler.preprocess(line, source)?;
+        // The front end passes over what it cannot read, so errors in the C are the host compiler's to find.
+        let mut check = compiler.silent_command();
+        check.args(line.words(&[Role::Preprocessor, Role::Flag])).args(["-w", "-fsyntax-only", "-x", "c"]);
+        output_of(check.arg(source))?;
+
+        let dialect = &preprocessed.dialect;
+        let planner = planner(dialect, line).forcing(args.recipe.clone());
+        let unit = contain(|| Unit::parse(&preprocessed.text, &dialect.options))
+            .map_err(|panic| anyhow!("internal error in reading {}: {panic}", source.display()))?;
+        let wanted = |function: &String| {
+            args.function.as_ref().is_none_or(|name| name == function) || args.require.contains(function)
+        };
+        for site in unit.sites().iter().filter(|site| wanted(&site.function)) {
+            findings.push(Finding::new(site, &planner, dialect.obstacle.as_deref(), args.emit)?);
+        }
+    }
+    Ok(findings)
+}
+
+impl Explanation {
+    fn summary(&self) -> String {
+        if self.nests.is_empty() {
+            return "No loops.".into();
+        }
+        let count = |status| self.nests.iter().filter(|finding| finding.status == status).count();
+        let [optimized, kept, declined] = [Status::Optimized, Status::Kept, Status::Declined].map(count);
+        format!("{optimized} optimized, {kept} kept and {declined} declined under `nestwise {}`.", self.mode)
+    }
+}

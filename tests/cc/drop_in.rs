@@ -1,0 +1,136 @@
+//! Whatever the command, the user sees what the host compiler shows.
+
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use crate::common::{Outcome, Sandbox, compilers};
+use crate::{assert_optimized_and_right, is_optimized, nestwise, plain, project};
+
+fn assert_same_as_plain(sandbox: &Sandbox, words: &str) {
+    let outcome = |mut command: Command| {
+        let output = command.stdin(File::open(sandbox.path("matrix.c")).unwrap()).output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        (output.status, text(&output.stdout), text(&output.stderr))
+    };
+    let wanted = outcome(plain(sandbox, words));
+    assert_eq!(outcome(nestwise(sandbox, words)), wanted, "{words}");
+}
+
+#[test]
+fn probes_streams_and_mistakes_pass_through() {
+    let sandbox = project();
+    sandbox.write("broken.c", "void f(int *a) { for (int i = 0; i < 9; i++) a[i] = missing; }\n");
+    for words in [
+        "gcc",
+        "gcc --version",
+        "gcc --help",
+        "gcc -O2 -E matrix.c",
+        "gcc -O2 -dM -E -x c /dev/null",
+        "gcc -O2 -MM matrix.c",
+        "gcc -O2 -S -o - matrix.c",
+        "gcc -O2 -S -o - -x c -",
+        "gcc -O2 -S -o /dev/stdout -x c /dev/stdin",
+        "gcc -O2 -c -o /dev/null matrix.c",
+        "gcc -O2 -c broken.c",
+        "gcc -O2 -c absent.c",
+        "gcc -O2 -c matrix.c -fno-such-flag",
+        "gcc -O2 -c matrix.c -o",
+        "gcc -O2 -c matrix.c main.c -o both.o",
+        "gcc -O2 -c matrix.c -o no/such/folder.o",
+    ] {
+        assert_same_as_plain(&sandbox, words);
+    }
+}
+
+#[test]
+fn warnings_are_the_host_compilers_alone() {
+    for compiler in compilers() {
+        let sandbox = project();
+        let strict = "-O2 -Wall -Wextra -Wshadow -Werror -pedantic-errors -std=c89 -c matrix.c";
+        assert_eq!(nestwise(&sandbox, &format!("{compiler} {strict}")).succeeds().stderr, b"");
+        assert!(is_optimized(&sandbox, "matrix.o"));
+
+        sandbox.write("matrix.c", [&sandbox.read("matrix.c")[..], b"static int unused;\n"].concat());
+        assert_same_as_plain(&sandbox, &format!("{compiler} -O2 -Wall -c matrix.c"));
+        assert!(is_optimized(&sandbox, "matrix.o"));
+    }
+}
+
+#[test]
+fn dependency_files_name_the_users_files() {
+    let sandbox = project();
+    for flags in ["-MMD -MP -MT target -MF matrix.d", "-Wp,-MD,matrix.d"] {
+        let words = format!("gcc -O2 -c matrix.c {flags}");
+        plain(&sandbox, &words).succeeds();
+        let wanted = sandbox.read("matrix.d");
+        fs::remove_file(sandbox.path("matrix.d")).unwrap();
+        nestwise(&sandbox, &words).succeeds();
+        assert_eq!(sandbox.read("matrix.d"), wanted);
+        assert!(is_optimized(&sandbox, "matrix.o"));
+    }
+}
+
+#[test]
+fn one_command_compiles_mixed_languages_and_links() {
+    let sandbox = project();
+    sandbox.write("other.cpp", "template <class T> T twice(T x) { return x + x; }\nint four = twice(2);\n");
+    sandbox.write("empty.s", ".section .note.GNU-stack,\"\"\n");
+    sandbox.write("matrix.txt", sandbox.read("matrix.c"));
+    sandbox.write("main.txt", sandbox.read("main.c"));
+    sandbox.write("flags", "-O2 -ffp-contract=off\n-o 'the program'\n");
+    nestwise(&sandbox, "cc @flags other.cpp empty.s -x c matrix.txt main.txt").succeeds();
+    assert_optimized_and_right(&sandbox, "the program");
+}
+
+#[test]
+fn debugging_sanitizers_and_coverage_get_the_plain_object() {
+    let sandbox = project();
+    for words in ["gcc", "gcc -O2 -O0", "gcc -O2 -fsanitize=undefined", "gcc -O2 --coverage", "g++ -O2"] {
+        nestwise(&sandbox, &format!("{words} -c matrix.c")).succeeds();
+        assert!(!is_optimized(&sandbox, "matrix.o"), "{words}");
+    }
+}
+
+#[test]
+fn source_as_people_save_it_is_optimized() {
+    for compiler in compilers() {
+        let sandbox = project();
+        let clean = String::from_utf8(sandbox.read("matrix.c")).unwrap();
+        let old_style = clean.replace(
+            "(int n, const double *a, const double *b, double *c) {",
+            "(n, a, b, c) int n; const double *a, *b; double *c; {",
+        );
+        let latin1 = b"/* caf\xe9 */ const char *word = \"gr\xfc\xdfe\";";
+        let name = "mes données/ma \"matrice\".c";
+        sandbox.write(name, [b"\xef\xbb\xbf", old_style.replace('\n', "\r\n").as_bytes(), latin1].concat());
+        nestwise(&sandbox, &format!("{compiler} -O2 -g -ffp-contract=off -I. main.c")).arg(name).succeeds();
+        assert_optimized_and_right(&sandbox, "a.out");
+        assert!(sandbox.read("a.out").windows(5).any(|word| word == b"gr\xfc\xdfe"));
+    }
+}
+
+#[test]
+fn a_failure_costs_only_the_optimization() {
+    let sandbox = project();
+    // Like a real compiler, these delete their output when they fail.
+    let refuses_rewrites = "case \"$*\" in *.i) exit 1;; esac";
+    let refuses_relinks = "case \"$*\" in *-xnone*) rm a.out; exit 1;; esac";
+    for refusal in [refuses_rewrites, refuses_relinks] {
+        let picky = sandbox.write("picky-gcc", format!("#!/bin/sh\n{refusal}\nexec gcc \"$@\"\n"));
+        fs::set_permissions(picky, fs::Permissions::from_mode(0o755)).unwrap();
+        let build = || nestwise(&sandbox, "./picky-gcc -O2 main.c matrix.c");
+        build().fails();
+        assert!(!sandbox.path("a.out").exists());
+        assert_eq!(build().env("NESTWISE_STRICT", "0").succeeds().stderr, b"");
+        assert!(!is_optimized(&sandbox, "a.out"));
+        sandbox.command(sandbox.path("a.out")).succeeds();
+    }
+}
+
+#[test]
+fn a_missing_compiler_gets_one_message() {
+    let message = nestwise(&project(), "cc -c matrix.c").env("NESTWISE_CC", "absent-cc").fails();
+    assert!(message.contains("cannot find the C compiler `absent-cc`"), "{message}");
+    assert_eq!(message.lines().count(), 1);
+}

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.16)
+project(matrix C)
+set(CMAKE_BUILD_TYPE RelWithDebInfo)
+add_compile_options(-ffp-contract=off)
+add_executable(program main.c matrix.c)
+target_precompile_headers(program PRIVATE matrix.h)

@@ -1,0 +1,105 @@
+//! `nestwise explain`.
+
+mod common;
+
+use std::process::Command;
+
+use common::{Outcome, Sandbox};
+use serde_json::Value;
+
+const SOURCE: &str = "\
+void log_row(int);
+void multiply(int n, double a[n][n], double b[n][n], double c[n][n]) {
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++)
+            for (int k = 0; k < n; k++) c[i][j] += a[i][k] * b[k][j];
+}
+void tiny(double a[3][3]) {
+    for (int i = 0; i < 3; i++) a[i][i] *= 2;
+}
+void noisy(int n) {
+    for (int i = 0; i < n; i++)
+        log_row(i);
+}
+void prefix(int n, double *a) {
+    for (int i = 1; i < n; i++) a[i] += a[i - 1];
+}
+";
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("loops.c", SOURCE);
+    sandbox
+}
+
+fn explain(sandbox: &Sandbox, words: &str) -> Command {
+    let mut command = sandbox.nestwise();
+    command.args(["explain", "loops.c"]).args(words.split_whitespace());
+    command
+}
+
+fn nest<'a>(explanation: &'a Value, function: &str) -> &'a Value {
+    explanation["nests"].as_array().unwrap().iter().find(|nest| nest["function"] == function).unwrap()
+}
+
+#[test]
+fn each_nest_has_its_place_status_and_reason() {
+    let explanation = explain(&sandbox(), "--json").json();
+    let multiply = nest(&explanation, "multiply");
+    assert_eq!((&multiply["file"], &multiply["line"]), (&"loops.c".into(), &3.into()));
+    assert_eq!((&multiply["depth"], &multiply["status"]), (&3.into(), &"optimized".into()));
+    assert!(multiply["recipe"].as_str().unwrap().contains("vectorize"));
+    assert_eq!(nest(&explanation, "tiny")["status"], "kept");
+    let noisy = nest(&explanation, "noisy");
+    assert_eq!((&noisy["status"], &noisy["reason_line"]), (&"declined".into(), &12.into()));
+    assert!(noisy["reason"].as_str().unwrap().contains("log_row"));
+}
+
+#[test]
+fn the_text_quotes_the_source_however_it_was_saved() {
+    let sandbox = sandbox();
+    let clean = explain(&sandbox, "").text();
+    assert!(clean.contains("loops.c:11: declined") && clean.contains("12 | log_row(i);\n"), "{clean}");
+    sandbox.write("loops.c", [b"\xef\xbb\xbf/* \xe9 */", SOURCE.replace('\n', "\r\n").as_bytes()].concat());
+    assert_eq!(explain(&sandbox, "").text(), clean);
+}
+
+#[test]
+fn require_fails_with_the_reason() {
+    let sandbox = sandbox();
+    explain(&sandbox, "-O2 --require multiply").succeeds();
+    assert!(explain(&sandbox, "-O2 --require multiply --require noisy").fails().contains("log_row"));
+    assert!(explain(&sandbox, "-O2 -ftrapv --require multiply").fails().contains("-ftrapv"));
+    assert!(explain(&sandbox, "--require absent").fails().contains("`absent`"));
+}
+
+#[test]
+fn every_form_is_emitted() {
+    let sandbox = sandbox();
+    let forms =
+        [("ir", "for"), ("features", "depth = 3"), ("mapping", "->"), ("c", "nestwise_"), ("asm", "mul")];
+    for (form, word) in forms {
+        let explanation = explain(&sandbox, &format!("--function multiply --json --emit {form}")).json();
+        assert_eq!(explanation["nests"].as_array().unwrap().len(), 1);
+        assert!(explanation["nests"][0]["emitted"].as_str().unwrap().contains(word), "{explanation:#}");
+    }
+}
+
+#[test]
+fn a_given_recipe_is_applied_or_refused() {
+    let sandbox = sandbox();
+    let explanation = explain(&sandbox, "--json --recipe reverse(lane)").json();
+    assert_eq!(nest(&explanation, "multiply")["recipe"], "reverse(lane)");
+    assert_eq!(nest(&explanation, "prefix")["status"], "kept");
+    assert!(explain(&sandbox, "--function prefix --recipe reverse(lane)").fails().contains("no nest"));
+    assert!(explain(&sandbox, "--recipe shuffle").fails().contains("`shuffle` is not a step"));
+}
+
+#[test]
+fn bad_input_gets_one_clear_message() {
+    let sandbox = sandbox();
+    assert_eq!(explain(&sandbox, "absent.c").fails(), "nestwise: cannot find absent.c\n");
+    sandbox.write("loops.c", "int f(void) { return missing; }\n");
+    let message = explain(&sandbox, "").fails();
+    assert!(message.contains("loops.c:1:") && message.contains("missing"), "{message}");
+}

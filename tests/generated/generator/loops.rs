@@ -1,0 +1,132 @@
+//! Loop headers, and the conditions on their counters.
+
+use super::{Generator, Size, named};
+use crate::program::{Declaration, Node};
+
+/// In the loop's body, `least <= counter < size - slack`.
+#[derive(Clone)]
+pub struct Counter {
+    pub name: String,
+    pub least: i64,
+    pub size: Size,
+    pub slack: i64,
+    pub in_subscripts: bool,
+    pub may_continue: bool,
+}
+
+pub fn plus(text: &str, offset: i64) -> String {
+    match offset {
+        0 => text.into(),
+        1.. => format!("{text} + {offset}"),
+        _ => format!("{text} - {}", -offset),
+    }
+}
+
+impl Generator {
+    pub(super) fn counted_loop(&mut self) -> Vec<Node> {
+        let (mut nodes, mut header, counter) = self.header();
+        if self.odd() && header.starts_with("for") {
+            header = format!("_Pragma(\"omp simd\") {header}");
+        }
+        let is_time = !counter.in_subscripts;
+        self.counters.push(counter);
+        let mut body = self.block();
+        if is_time && !self.style.licensed && self.chance(0.3) {
+            body.extend(self.swap());
+        }
+        self.counters.pop();
+        nodes.push(Node::line(header, []).around(body));
+        nodes
+    }
+
+    /// What must come before the loop, its header, and its counter.
+    fn header(&mut self) -> (Vec<Node>, String, Counter) {
+        let level = self.counters.len();
+        let size = if self.odd() { self.below(self.sizes.len()) } else { level % self.sizes.len() };
+        let size = self.sizes[size].clone();
+        let margin = if self.chance(self.style.offsets * 1.5) { self.pick(&[1, 1, 1, 2]) } else { 0 };
+        let (least, slack) = if self.odd() { (self.pick(&[0, 1, 3]), self.pick(&[-1, 0, 1])) } else { (margin, margin) };
+        let ty = if self.odd() { self.pick(&["long", "size_t", "unsigned", "short"]) } else { "int" };
+        let (name, declared) = if self.odd() {
+            let name = self.outer_variable("i", ty, false).name;
+            (name.clone(), name)
+        } else {
+            let name = self.fresh("i");
+            (name.clone(), format!("{ty} {name}"))
+        };
+        let in_subscripts = level > 0 || !self.style.time_loop;
+        let mut counter = Counter { name, least, size, slack, in_subscripts, may_continue: true };
+        let (i, is_signed) = (counter.name.clone(), !matches!(ty, "size_t" | "unsigned"));
+        let end = plus(&counter.size.signed, -slack);
+        let test = match slack {
+            0 => format!("{i} < {}", counter.size.text),
+            1.. if !is_signed => format!("{i} + {slack} < {}", counter.size.text),
+            _ => format!("{i} < {end}"),
+        };
+        let outer = self.counters.iter().rfind(|outer| outer.in_subscripts).cloned();
+        let form = if self.chance(0.1 + 2.0 * self.style.oddity) { self.below(17) } else { usize::MAX };
+        let mut before = Vec::new();
+        let header = match (form, outer) {
+            (0 | 1, _) if is_signed => format!("{declared} = {}; {i} >= {least}; {i}--", plus(&counter.size.signed, -slack - 1)),
+            (0..=2, _) if slack <= 0 => format!("{declared} = {end}; {i}-- > {least};"),
+            (3, _) => format!("{declared} = {least}; {test}; {i} += {}", self.pick(&["2", "2", "3", "step"])),
+            (4, _) if is_signed => format!("{declared} = {least}; {i} <= {end} - 1; ++{i}"),
+            (5, _) if least == 0 && slack <= 0 => format!("{declared} = 0; {i} != {end}; ++{i}"),
+            (6, _) => {
+                let trips = self.pick(&[1, 2, 3, 4, 5, 8, 9, 17]).to_string();
+                counter.size = Size { name: trips.clone(), text: trips.clone(), signed: trips.clone() };
+                (counter.least, counter.slack) = (0, 0);
+                format!("{declared} = 0; {i} < {trips}; {i}++")
+            }
+            (7, _) => {
+                counter.may_continue = false;
+                before.push(Node::line(format!("{declared} = {least};"), []));
+                return (before, format!("while ({test})"), counter);
+            }
+            (8, _) if is_signed => format!("{declared} = {end} - 1; {i} >= {least}; {i} -= 2"),
+            (9..=11, Some(outer)) => {
+                let inclusive = self.chance(0.5);
+                (counter.size, counter.slack) = (outer.size, outer.slack + i64::from(!inclusive));
+                format!("{declared} = {least}; {i} {} {}; {i}++", if inclusive { "<=" } else { "<" }, outer.name)
+            }
+            (12 | 13, Some(outer)) => {
+                let offset = self.pick(&[0, 1]);
+                counter.least = outer.least + offset;
+                format!("{declared} = {}; {test}; {i}++", plus(&outer.name, offset))
+            }
+            (14, Some(Counter { name: o, .. })) if is_signed => {
+                format!("{declared} = MAX({least}, (long){o} - 2); {i} < MIN({end}, (long){o} + 3); {i}++")
+            }
+            (15, Some(outer)) => {
+                let (starts, o) = (self.fresh("starts"), &outer.name);
+                let count = format!("MAX({}, 0)", plus(&outer.size.name, 1 - outer.slack));
+                let setup = format!("int *{starts} = ascending(\"{starts}\", {count}, {});", counter.size.name);
+                self.declarations.push(Declaration { parameter: format!("const int *{starts}"), setup, ..named(&starts) });
+                (counter.least, counter.slack) = (0, 0);
+                format!("{declared} = {starts}[{o}]; {i} < {starts}[{o} + 1]; {i}++")
+            }
+            (16, Some(outer)) => format!("{declared} = {least} + {} % 2; {test}; {i} += 2", outer.name),
+            _ => format!("{declared} = {least}; {test}; {i}++"),
+        };
+        (before, format!("for ({header})"), counter)
+    }
+
+    pub(super) fn affine_condition(&mut self) -> String {
+        if self.counters.is_empty() {
+            return "flag".into();
+        }
+        let counters = self.counters.clone();
+        let (Counter { name: i, size, .. }, j) = (self.pick(&counters), self.pick(&counters).name);
+        match self.below(9) {
+            0 => "flag".into(),
+            1 => format!("{i} % {} == {}", self.pick(&[2, 3, 4]), self.below(2)),
+            2 => format!("{i} + 1 {} {}", self.pick(&["<", "==", "!="]), size.text),
+            3 => format!("({} {} {})", self.affine_condition(), self.pick(&["&&", "||"]), self.affine_condition()),
+            4 => format!("{i} + {j} < {}", size.text),
+            5 | 6 if i != j => format!("{i} {} {j}", self.pick(&["<", "<=", "==", "!=", ">"])),
+            // With an unsigned counter this wraps, and must be modelled so or guarded.
+            7 => format!("{i} - 2 < 5"),
+            _ => format!("{i} {} {}", self.pick(&[">", ">=", "==", "!=", "<"]), self.pick(&[0, 1, 2, 8])),
+        }
+    }
+}

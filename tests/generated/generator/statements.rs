@@ -1,0 +1,126 @@
+//! Blocks and the statements in them.
+
+use super::{Generator, Scalar, c_type};
+use crate::program::Node;
+
+impl Generator {
+    /// Loops down to the style's depth, with siblings and with statements between them.
+    pub(super) fn block(&mut self) -> Vec<Node> {
+        let (scalars, stored) = (self.scalars.len(), self.stored.len());
+        let (level, mut nodes) = (self.counters.len(), Vec::new());
+        let is_time = level == 1 && self.style.time_loop;
+        let mut siblings = if is_time { 0.7 } else { self.style.siblings };
+        if level < self.style.depth && level > 0 && !is_time && self.chance(siblings) {
+            nodes.extend(self.statement());
+        }
+        loop {
+            let is_loop = level < self.style.depth && (level == 0 || nodes.len() < 2 || self.chance(0.5));
+            nodes.extend(if is_loop { self.counted_loop() } else { self.statement() });
+            if self.statements_left == 0 || !self.chance(siblings) {
+                break;
+            }
+            siblings = self.style.siblings;
+        }
+        // What was summed in a temporary usually ends in an array.
+        for temporary in self.scalars.split_off(scalars) {
+            let target = self.target();
+            if target.is_float || !temporary.is_float {
+                nodes.push(Node::line(format!("{} = {};", target.name, temporary.name), []));
+            }
+        }
+        self.stored.truncate(stored);
+        nodes
+    }
+
+    fn statement(&mut self) -> Vec<Node> {
+        self.statements_left = self.statements_left.saturating_sub(1);
+        let is_innermost = self.counters.len() == self.style.depth;
+        if self.chance(if is_innermost { 0.12 } else { 0.6 }) {
+            let (name, ty) = (self.fresh("t"), self.element());
+            let value = self.value(ty.is_float());
+            self.scalars.push(Scalar { name: name.clone(), is_float: ty.is_float() });
+            let mut nodes = vec![Node::line(format!("{} {name} = $0;", c_type(ty)), [value])];
+            nodes.extend(is_innermost.then(|| self.assignment()));
+            return nodes;
+        }
+        let may_continue = self.counters.last().is_some_and(|counter| counter.may_continue);
+        let form = if self.chance(0.05 + 2.0 * self.style.oddity) { self.below(14) } else { usize::MAX };
+        vec![match form {
+            0..=2 => {
+                let head = Node::line(format!("if ({})", self.affine_condition()), []);
+                self.branches(head)
+            }
+            3..=5 => {
+                let head = Node::line("if ($0)", [self.data_condition()]);
+                self.branches(head)
+            }
+            6 if may_continue => {
+                return vec![Node::line(format!("if ({}) continue;", self.affine_condition()), []), self.assignment()];
+            }
+            7 if may_continue => {
+                let exit = if self.chance(0.8) { "if ($0) continue;" } else { "if ($0) break;" };
+                return vec![Node::line(exit, [self.data_condition()]), self.assignment()];
+            }
+            8..=10 if !self.style.licensed => self.extreme(),
+            11 => {
+                let cursor = self.bumped_pointer();
+                Node::line(format!("{} = $0;", cursor.name), [self.value(cursor.is_float)])
+            }
+            12 if !self.style.licensed => {
+                let (target, pointer) = (self.target(), self.fresh("at"));
+                let text = format!("{{ __typeof__({0}) *{pointer} = &{0}; *{pointer} += $0; }}", target.name);
+                Node::line(text, [self.value(target.is_float)])
+            }
+            _ => self.assignment(),
+        }]
+    }
+
+    fn branches(&mut self, head: Node) -> Node {
+        let mut node = head.around((0..self.pick(&[1, 1, 2])).map(|_| self.assignment()).collect());
+        if self.chance(0.4) {
+            node.otherwise.push(self.assignment());
+        }
+        node
+    }
+
+    fn place(&mut self) -> Scalar {
+        if !self.scalars.is_empty() && self.chance(0.55) {
+            return self.pick(&self.scalars.clone());
+        }
+        if !self.stored.is_empty() && self.chance(0.4) {
+            return self.pick(&self.stored.clone());
+        }
+        let target = self.target();
+        self.stored.push(target.clone());
+        target
+    }
+
+    fn assignment(&mut self) -> Node {
+        let is_float = self.element().is_float();
+        let (value, target) = (self.value(is_float), self.place());
+        let value = if value.is_float && !target.is_float { self.value(false) } else { value };
+        let operator = match (self.chance(0.25 + 0.7 * self.style.sums), self.odd() && !self.style.licensed) {
+            (false, _) => "=",
+            (true, false) => self.pick(&["+=", "+=", "+=", "-="]),
+            (true, true) if target.is_float => "*=",
+            (true, true) => self.pick(&["*=", "&=", "|=", "^="]),
+        };
+        Node::line(format!("{} {operator} $0;", target.name), [value])
+    }
+
+    /// A minimum or maximum, perhaps with its position.
+    fn extreme(&mut self) -> Node {
+        let Scalar { name: best, is_float } = self.place();
+        let (comparison, value) = (self.pick(&["<", ">", "<", ">", "<=", ">="]), self.value(is_float));
+        let text = match (self.below(4), self.counters.last().cloned()) {
+            (0, _) => format!("{best} = $0 {comparison} {best} ? $0 : {best};"),
+            (1, _) => format!("{best} = {best} {comparison} $0 ? {best} : $0;"),
+            (2, Some(counter)) => {
+                let position = self.outer_variable("where", "int", false).name;
+                format!("if ($0 {comparison} {best}) {{ {best} = $0; {position} = {}; }}", counter.name)
+            }
+            _ => format!("if ($0 {comparison} {best}) {best} = $0;"),
+        };
+        Node::line(text, [value])
+    }
+}

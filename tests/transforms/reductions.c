@@ -1,0 +1,54 @@
+#include "case.h"
+
+// fires: vectorize(lane, 2); parallelize => vector reduction j
+NEST(integer_sum) {
+    unsigned total = 0;
+    EACH(i, 0, n) EACH(j, 0, n) total += (int)(b[i][j] * 1e6);
+    c[0][0] = total;
+}
+
+// refuses: vectorize(inner, 2) => total
+// refuses: parallelize => total
+NEST(float_sum) {
+    double total = 0;
+    EACH(i, 0, n) EACH(j, 0, n) total += b[i][j];
+    c[0][0] = total;
+}
+
+// refuses: vectorize(inner, 2) => total
+NEST(running_sum) {
+    unsigned total = 0;
+    EACH(i, 0, n) EACH(j, 0, n) {
+        total += (int)(b[i][j] * 1e6);
+        c[i][j] = total;
+    }
+}
+
+// fires: vectorize(lane, 2); parallelize => parallel i, vector reduction j
+NEST(first_zero_wins) {
+    double top = -1;
+    EACH(i, 0, n) EACH(j, 0, n) {
+        double value = b[i][j] > 0.9 ? NAN : (b[i][j] - 0.5) * 0.0;
+        top = value > top ? value : top;
+    }
+    c[0][0] = top;
+}
+
+// fires: vectorize(lane, 2) => vector reduction j
+// refuses: interchange(inner, outer) => top
+NEST(argmax) {
+    double top = -1;
+    int where = -1;
+    EACH(i, 0, n) EACH(j, 0, n)
+        if (floor(b[i][j] * 8) > top) {
+            top = floor(b[i][j] * 8);
+            where = i * 1000 + j;
+        }
+    c[0][0] = top + where;
+}
+
+// fires: vectorize(lane, 2); parallelize => vector j
+NEST(edges) {
+    EACH(i, 0, n) EACH(j, 0, n)
+        c[i][j] = (j > 0 ? a[i][j - 1] : 1) + b[i][(j + 1) % n] + a[i][j + 2 < n ? j + 2 : n - 1];
+}

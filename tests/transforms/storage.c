@@ -1,0 +1,68 @@
+#include "case.h"
+
+// fires: jam(reuse, 4); vectorize(lane, 2) => sum: in registers
+// fires: tile(16, 32, 16, 0); jam(reuse, 3); vectorize(lane, 2); pack; parallelize => panel of b: buffer of [16][32]
+// fires: tile(16, 32, 16, 0) => sum: buffer of [16][32]
+// refuses: vectorize(sum, 1) => sum
+// idle: store
+NEST(scaled_product) {
+    EACH(i, 0, n) EACH(j, 0, n) {
+        double sum = 0;
+        EACH(k, 0, n) sum += a[i][k] * b[j][k];
+        c[i][j] = 0.5 * c[i][j] + sum;
+    }
+}
+
+// fires: store; schedule; sink; tile(0, 16, 16, 0); jam(reuse, 4); vectorize(lane, 1); pack; parallelize => panel of a
+NEST(cholesky) {
+    EACH(j, 0, n) {
+        double diagonal = a[j][j];
+        EACH(k, 0, j) diagonal -= a[j][k] * a[j][k];
+        a[j][j] = sqrt(diagonal);
+        EACH(i, j + 1, n) {
+            double rest = a[i][j];
+            EACH(k, 0, j) rest -= a[i][k] * a[j][k];
+            a[i][j] = rest / a[j][j];
+        }
+    }
+}
+
+// fires: sink; jam(reuse, 2); vectorize(lane, 2) => vector j
+NEST(triangular_update) {
+    EACH(i, 0, n) EACH(k, 0, i + 1) EACH(j, 0, i + 1) c[i][j] += a[i][k] * b[k][j];
+}
+
+// fires: parallelize => parallel i
+NEST(scratch_row) {
+    double *row = c[0];
+    EACH(i, 0, n) {
+        EACH(j, 0, n) row[j] = a[i][j] * 2;
+        EACH(j, 0, n) b[i][j] = row[n - 1 - j];
+    }
+}
+
+// refuses: parallelize => kept
+NEST(stale_scalar) {
+    double kept = 0;
+    EACH(i, 0, n) EACH(j, 0, n) {
+        if (b[i][j] > 0.9) kept = b[i][j];
+        a[i][j] += kept;
+    }
+}
+
+// refuses: vectorize(inner, 1) => a
+// fires: split; vectorize(lane, 2); parallelize => parallel i
+NEST(paths) {
+    EACH(k, 0, n) EACH(i, 0, n) EACH(j, 0, n)
+        if (a[i][k] + a[k][j] < a[i][j]) a[i][j] = a[i][k] + a[k][j];
+}
+
+// refuses: tile(8, 16, 4, 0) => b
+// fires: schedule; tile(8, 32, 4, 0); distribute; vectorize(lane, 1); parallelize => wavefront over tiles of t
+// idle: split
+NEST(time_steps) {
+    EACH(t, 0, 9) {
+        EACH(i, 1, n - 1) EACH(j, 1, n - 1) b[i][j] = 0.25 * (a[i - 1][j] + a[i + 1][j] + a[i][j - 1] + a[i][j + 1]);
+        EACH(i, 1, n - 1) EACH(j, 1, n - 1) a[i][j] = 0.25 * (b[i - 1][j] + b[i + 1][j] + b[i][j - 1] + b[i][j + 1]);
+    }
+}
