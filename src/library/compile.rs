@@ -108,7 +108,8 @@ impl Compiler {
     pub fn outcome(&self, code: &Code, frame: &[u64], seconds_per_work: f64) -> Instance {
         let subject =
             Subject { features: self.subject.features.with_sizes(&self.nest, frame), ..self.subject.clone() };
-        let conditions = Conditions::here(self.threads as u32, recorded_as(Some(code.generator.backend())), CODE_VERSION);
+        let conditions =
+            Conditions::here(self.threads as u32, recorded_as(Some(code.generator.backend())), CODE_VERSION);
         let work = self.nest.work(frame);
         Instance::new(&subject, &conditions, Origin::Run, code.recipe.clone(), seconds_per_work * work, work)
     }
@@ -140,4 +141,3 @@ impl Code {
         }
     }
 }
-
