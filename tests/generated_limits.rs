@@ -34,7 +34,13 @@ fn is_declined_for(cause: &str, globals: &str, body: &str) {
     let outermost = &explained["nests"][0];
     assert_ne!(outermost["status"], "optimized", "{outermost}");
     assert!(outermost["reason"].as_str().is_some_and(|reason| reason.contains(cause)), "{outermost}");
-    capped(&sandbox).arg("cc").args(EXACT).arg(&source).args(["-o", "built"]).env("NESTWISE_EAGER", "1").succeeds();
+    capped(&sandbox)
+        .arg("cc")
+        .args(EXACT)
+        .arg(&source)
+        .args(["-o", "built"])
+        .env("NESTWISE_EAGER", "1")
+        .succeeds();
     assert_eq!(sandbox.command(sandbox.path("built")).text(), sandbox.reference(&source, &[]).text());
 }
 
@@ -67,7 +73,9 @@ fn too_deep_an_expression() {
 
 #[test]
 fn calls_that_multiply() {
-    let doubling = |level| format!("static double f{}(double x) {{ return f{level}(x) + f{level}(x + 1); }}\n", level + 1);
+    let doubling = |level| {
+        format!("static double f{}(double x) {{ return f{level}(x) + f{level}(x + 1); }}\n", level + 1)
+    };
     let functions = format!("static double f0(double x) {{ return x; }}\n{}", repeated(14, doubling));
     is_declined_for("f", &functions, &format!("{LOOP} a[i] = f14(b[i]);"));
 }
@@ -81,6 +89,12 @@ fn too_many_dependences() {
 #[test]
 fn too_hard_for_the_solver() {
     let loops = repeated(8, |level| format!("for (int i{level} = 0; i{level} < n; i{level}++)\n"));
-    let sum = |shift: usize| repeated(8, |level| format!(" + (i{level} + i{}) / {}", (level + shift) % 8, 3 + 2 * level));
-    is_declined_for("isl operations", "", &format!("{loops} a[(0 {}) % 97] += a[(0 {}) % 89];", sum(1), sum(3)));
+    let sum = |shift: usize| {
+        repeated(8, |level| format!(" + (i{level} + i{}) / {}", (level + shift) % 8, 3 + 2 * level))
+    };
+    is_declined_for(
+        "isl operations",
+        "",
+        &format!("{loops} a[(0 {}) % 97] += a[(0 {}) % 89];", sum(1), sum(3)),
+    );
 }

@@ -48,7 +48,8 @@ pub fn run(args: &Args) -> Result<bool> {
         campaign.replay(&case)?;
     }
     if args.case.is_empty() {
-        let pairs = campaign.count("pairs") + args.pairs.unwrap_or(if is_usual { USUAL_PAIRS } else { u64::MAX / 2 });
+        let pairs =
+            campaign.count("pairs") + args.pairs.unwrap_or(if is_usual { USUAL_PAIRS } else { u64::MAX / 2 });
         let (started, next) = (Instant::now(), AtomicU64::new(args.seed));
         let work = || -> Result<()> {
             while campaign.count("pairs") < pairs && args.time.is_none_or(|time| started.elapsed() < time) {
@@ -120,14 +121,16 @@ impl Campaign<'_> {
             // A prime stride spreads a short run over the families.
             None => fs::read_to_string(&self.corpus[(number / every * 251) as usize % self.corpus.len()])?,
         };
-        let recipes = (0..self.args.recipes).map(|_| (recipes::draw(&mut rng), rng.random_bool(self.args.c_share)));
+        let recipes =
+            (0..self.args.recipes).map(|_| (recipes::draw(&mut rng), rng.random_bool(self.args.c_share)));
         let Some(mut failure) = self.try_text(&text, recipes.collect(), None)? else { return Ok(()) };
         self.add("failures".into());
         self.add(format!("failed: {}", failure.kind()));
         let is_new = self.kinds.lock().unwrap().insert(failure.kind());
         let text = if is_new { self.shrink(program, text, &mut failure)? } else { text };
         let Failure { stage, recipe, message } = failure;
-        let (path, summary) = (self.args.failures.join(format!("{number}.c")), message.lines().next().unwrap_or(""));
+        let (path, summary) =
+            (self.args.failures.join(format!("{number}.c")), message.lines().next().unwrap_or(""));
         fs::create_dir_all(&self.args.failures)?;
         fs::write(&path, format!("// {stage}: {summary}\n// recipe: {recipe}\n{text}"))?;
         println!("FAILED {}\n  {recipe}\n  {stage}: {summary}", path.display());
@@ -135,7 +138,12 @@ impl Campaign<'_> {
     }
 
     /// Drops steps, statements and operands for as long as the same kind of failure remains.
-    fn shrink(&self, mut program: Option<Program>, mut text: String, failure: &mut Failure) -> Result<String> {
+    fn shrink(
+        &self,
+        mut program: Option<Program>,
+        mut text: String,
+        failure: &mut Failure,
+    ) -> Result<String> {
         let started = Instant::now();
         let still_fails = |text: &str, recipe: Recipe, failure: &mut Failure| -> Result<bool> {
             if started.elapsed() >= self.args.shrink {
@@ -164,13 +172,22 @@ impl Campaign<'_> {
         Ok(text)
     }
 
-    fn try_text(&self, text: &str, recipes: Vec<(Recipe, bool)>, only: Option<String>) -> Result<Option<Failure>> {
+    fn try_text(
+        &self,
+        text: &str,
+        recipes: Vec<(Recipe, bool)>,
+        only: Option<String>,
+    ) -> Result<Option<Failure>> {
         let source = tempfile::Builder::new().suffix(".c").tempfile_in(self.folder.path())?;
         fs::write(&source, text)?;
         let (headers, explain) = (Path::new(ROOT).join("tests/generated/support"), self.args.explain);
-        let job = Job { source: source.path().into(), headers, support: self.support(), recipes, only, explain };
+        let job =
+            Job { source: source.path().into(), headers, support: self.support(), recipes, only, explain };
         let mut worker = Command::new(std::env::current_exe()?);
-        worker.env(JOB, serde_json::to_string(&job)?).env("OMP_NUM_THREADS", "3").env("OMP_WAIT_POLICY", "passive");
+        worker
+            .env(JOB, serde_json::to_string(&job)?)
+            .env("OMP_NUM_THREADS", "3")
+            .env("OMP_WAIT_POLICY", "passive");
         let output = worker.stderr(if explain { Stdio::inherit() } else { Stdio::piped() }).output()?;
         let (mut stage, mut recipe) = (String::new(), Recipe::default());
         for line in String::from_utf8(output.stdout)?.lines() {

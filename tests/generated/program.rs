@@ -80,7 +80,9 @@ impl Node {
             self.otherwise.iter().for_each(|node| node.print(depth + 1, text));
         }
         // A counted `while` loop steps here, where no cut can reach.
-        if let Some((counter, _)) = self.head.text.strip_prefix("while (").and_then(|rest| rest.split_once(' ')) {
+        if let Some((counter, _)) =
+            self.head.text.strip_prefix("while (").and_then(|rest| rest.split_once(' '))
+        {
             *text += &format!("{indent}    {counter}++;\n");
         }
         *text += &format!("{indent}}}\n");
@@ -98,7 +100,8 @@ impl Program {
 fn cuts(nodes: &[Node], statements: bool) -> Vec<Vec<Node>> {
     let mut lists = Vec::new();
     for (position, node) in nodes.iter().enumerate().rev() {
-        let mut replace = |new: &[Node]| lists.push([&nodes[..position], new, &nodes[position + 1..]].concat());
+        let mut replace =
+            |new: &[Node]| lists.push([&nodes[..position], new, &nodes[position + 1..]].concat());
         if statements {
             replace(&[]);
             node.body.iter().filter(|_| !node.head.operands.is_empty()).for_each(|body| replace(body));
@@ -118,7 +121,9 @@ fn cuts(nodes: &[Node], statements: bool) -> Vec<Vec<Node>> {
 impl Display for Expr {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let operands = self.operands.iter().enumerate();
-        let fill = |text: String, (index, operand): (_, &Expr)| text.replace(&format!("${index}"), &operand.to_string());
+        let fill = |text: String, (index, operand): (_, &Expr)| {
+            text.replace(&format!("${index}"), &operand.to_string())
+        };
         f.write_str(&operands.fold(self.text.clone(), fill))
     }
 }
@@ -130,7 +135,8 @@ impl Display for Program {
         }
         let mut body = String::new();
         self.body.iter().for_each(|node| node.print(1, &mut body));
-        let (mut mentioned, mut used): (HashSet<&str>, Vec<&Declaration>) = (words(&body).collect(), Vec::new());
+        let (mut mentioned, mut used): (HashSet<&str>, Vec<&Declaration>) =
+            (words(&body).collect(), Vec::new());
         for declaration in self.declarations.iter().rev() {
             if mentioned.contains(&*declaration.name) {
                 let Declaration { global, parameter, local, setup, .. } = declaration;
@@ -143,10 +149,16 @@ impl Display for Program {
             lines.map(|line| format!("{indent}{line}\n")).collect()
         };
         let passed = used.iter().filter(|declaration| !declaration.parameter.is_empty());
-        let (parameters, arguments): (Vec<&str>, Vec<&str>) = passed.map(|d| (&*d.parameter, &*d.name)).unzip();
+        let (parameters, arguments): (Vec<&str>, Vec<&str>) =
+            passed.map(|d| (&*d.parameter, &*d.name)).unzip();
         writeln!(f, "{}#include \"support.h\"\n{}", self.settings, lines("", |d| &d.global))?;
         writeln!(f, "void kernel({}) {{", parameters.join(", "))?;
         writeln!(f, "{}{body}{}}}\n", lines("    ", |d| &d.local), lines("    ", |d| &d.epilogue))?;
-        writeln!(f, "void trial(void) {{\n{}    kernel({});\n}}", lines("    ", |d| &d.setup), arguments.join(", "))
+        writeln!(
+            f,
+            "void trial(void) {{\n{}    kernel({});\n}}",
+            lines("    ", |d| &d.setup),
+            arguments.join(", ")
+        )
     }
 }

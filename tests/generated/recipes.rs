@@ -20,7 +20,9 @@ pub fn draw(rng: &mut impl Rng) -> Recipe {
     }
     // Tiles of the usual sizes would swallow these loops whole.
     for step in steps.iter_mut().filter(|step| step.kind() == StepKind::Tile) {
-        let small = |&size: &i64| if size == 0 { 0 } else { *[2, 3, 4, 5, 8, 8, 16, 16, 24, 32].choose(rng).unwrap() };
+        let small = |&size: &i64| {
+            if size == 0 { 0 } else { *[2, 3, 4, 5, 8, 8, 16, 16, 24, 32].choose(rng).unwrap() }
+        };
         *step = Step::new(StepKind::Tile, step.arguments().iter().map(small).collect()).unwrap();
     }
     Recipe::new(steps).unwrap_or_default()
@@ -28,5 +30,9 @@ pub fn draw(rng: &mut impl Rng) -> Recipe {
 
 fn any_step(rng: &mut impl Rng) -> Step {
     let kind = *StepKind::ALL.choose(rng).unwrap();
-    Step::new(kind, kind.parameters().iter().map(|parameter| *parameter.values().choose(rng).unwrap()).collect()).unwrap()
+    Step::new(
+        kind,
+        kind.parameters().iter().map(|parameter| *parameter.values().choose(rng).unwrap()).collect(),
+    )
+    .unwrap()
 }

@@ -25,7 +25,10 @@ type Point = Vec<(Counter, i64)>;
 enum Piece {
     /// With, for each statement inside, the constraints on this loop and the outer ones.
     Loop(Marks, Vec<Vec<Affine>>, Vec<Piece>),
-    Statement { placed: Placed, lanes_in_turn: bool },
+    Statement {
+        placed: Placed,
+        lanes_in_turn: bool,
+    },
 }
 
 struct Machine<'a> {
@@ -100,8 +103,14 @@ fn histories(trace: &[Event]) -> BTreeMap<u64, Vec<u64>> {
 fn pieces(plan: &Plan, items: &[Item], depth: usize) -> Vec<Piece> {
     let piece = |item: &Item| match item {
         Item::Loop(marks, body) => {
-            let outer = |placed: &Placed| linear::project(&placed.constraints, &|counter| counter > level(depth)).constraints;
-            Piece::Loop(*marks, item.statements().into_iter().map(outer).collect(), pieces(plan, body, depth + 1))
+            let outer = |placed: &Placed| {
+                linear::project(&placed.constraints, &|counter| counter > level(depth)).constraints
+            };
+            Piece::Loop(
+                *marks,
+                item.statements().into_iter().map(outer).collect(),
+                pieces(plan, body, depth + 1),
+            )
         }
         Item::Statement(placed, reduction) => {
             let mut placed = placed.clone();
@@ -119,12 +128,21 @@ fn pieces(plan: &Plan, items: &[Item], depth: usize) -> Vec<Piece> {
 impl Machine<'_> {
     /// Runs the pieces for all the points in lockstep, and gives the stretch of the trace that each iteration
     /// of the last loop among them made. `lane` is the depth of the vector loop around.
-    fn run(&mut self, pieces: &[Piece], points: &[Point], lane: Option<usize>) -> Result<Vec<(i64, Range<usize>)>> {
+    fn run(
+        &mut self,
+        pieces: &[Piece],
+        points: &[Point],
+        lane: Option<usize>,
+    ) -> Result<Vec<(i64, Range<usize>)>> {
         let mut stretches = Vec::new();
         for piece in pieces {
             match piece {
-                Piece::Statement { placed, lanes_in_turn } => self.statement(placed, points, lane.filter(|_| !lanes_in_turn))?,
-                Piece::Loop(marks, bounds, body) => stretches = self.iterate(*marks, bounds, body, points, lane)?,
+                Piece::Statement { placed, lanes_in_turn } => {
+                    self.statement(placed, points, lane.filter(|_| !lanes_in_turn))?
+                }
+                Piece::Loop(marks, bounds, body) => {
+                    stretches = self.iterate(*marks, bounds, body, points, lane)?
+                }
             }
         }
         Ok(stretches)
@@ -140,7 +158,8 @@ impl Machine<'_> {
     ) -> Result<Vec<(i64, Range<usize>)>> {
         let depth = points[0].len() / 2;
         let (mut first, mut last) = (i64::MAX, i64::MIN);
-        for (point, constraints) in points.iter().flat_map(|point| bounds.iter().map(move |own| (point, own))) {
+        for (point, constraints) in points.iter().flat_map(|point| bounds.iter().map(move |own| (point, own)))
+        {
             let range = self.range(constraints, point)?;
             if !range.is_empty() {
                 (first, last) = (first.min(*range.start()), last.max(*range.end()));
@@ -153,8 +172,12 @@ impl Machine<'_> {
                 Grouping::Jam(_) | Grouping::Vector { .. } => self.rng.random_range(1..=marks.width()),
                 _ => 1,
             };
-            let group = (0..width.min(last - first + 1)).map(|apart| [(level(depth), first + apart), (offset(depth), apart)]);
-            let group: Vec<Point> = points.iter().flat_map(|point| group.clone().map(move |own| [point, &own[..]].concat())).collect();
+            let group = (0..width.min(last - first + 1))
+                .map(|apart| [(level(depth), first + apart), (offset(depth), apart)]);
+            let group: Vec<Point> = points
+                .iter()
+                .flat_map(|point| group.clone().map(move |own| [point, &own[..]].concat()))
+                .collect();
             let start = self.traced();
             let inner = self.run(body, &group, if marks.is_vector() { Some(depth) } else { lane })?;
             stretches.push((first, start..self.traced()));
@@ -198,7 +221,9 @@ impl Machine<'_> {
             for point in lanes {
                 let interpreter = &mut self.interpreter;
                 interpreter.counters.clone_from(point);
-                if placed.constraints.iter().all(|constraint| interpreter.index(constraint) >= 0) && interpreter.holds(&placed.rest) {
+                if placed.constraints.iter().all(|constraint| interpreter.index(constraint) >= 0)
+                    && interpreter.holds(&placed.rest)
+                {
                     self.check_buffer_bounds(placed)?;
                     pending.extend(self.interpreter.evaluate(&placed.statement));
                 }
@@ -210,7 +235,9 @@ impl Machine<'_> {
 
     fn check_buffer_bounds(&self, placed: &Placed) -> Result<()> {
         let target = &placed.statement.target;
-        if let (Some(Home::Buffer { extents, .. }), None) = (self.plan.homes.get(&target.array), &placed.statement.when) {
+        if let (Some(Home::Buffer { extents, .. }), None) =
+            (self.plan.homes.get(&target.array), &placed.statement.when)
+        {
             for (subscript, extent) in target.subscripts.iter().zip(extents) {
                 let (at, length) = (self.interpreter.index(subscript), self.interpreter.index(extent));
                 ensure!((0..length).contains(&at), "outside a buffer: {target} is at {at} of {length}");

@@ -116,7 +116,8 @@ fn try_program(job: &Job) -> Result<()> {
     options.char_is_unsigned = std::ffi::c_char::MIN == 0;
     options.permissions.contract = text.contains("// flags: -ffast-math");
     options.permissions.reassociate = options.permissions.contract;
-    let preprocessed = hosted::output_of(hosted::compiler().args(["-E", "-I"]).arg(&job.headers).arg(&job.source))?;
+    let preprocessed =
+        hosted::output_of(hosted::compiler().args(["-E", "-I"]).arg(&job.headers).arg(&job.source))?;
     let original = Hosted::build(&preprocessed, &job.support, &[])?;
     let expected = (0..VARIANTS).map(|variant| original.log(variant, &|_, _| false)).collect();
     count("programs");
@@ -127,11 +128,17 @@ fn try_program(job: &Job) -> Result<()> {
     for (index, site) in unit.sites().iter().enumerate().filter(|(_, site)| site.function == "kernel") {
         count(if site.nest.is_ok() { "nests modelled" } else { "nests declined" });
         if job.explain {
-            eprintln!("{}", site.nest.as_ref().map_or_else(|declined| format!("{declined:?}"), Nest::to_string));
+            eprintln!(
+                "{}",
+                site.nest.as_ref().map_or_else(|declined| format!("{declined:?}"), Nest::to_string)
+            );
         }
         if let Ok(nest) = &site.nest {
             nest.verify()?;
-            ensure!(nest.to_string().parse::<Nest>()?.hash() == nest.hash(), "the nest's text reads back differently");
+            ensure!(
+                nest.to_string().parse::<Nest>()?.hash() == nest.hash(),
+                "the nest's text reads back differently"
+            );
             nests.push((index, nest));
         }
     }
@@ -143,12 +150,17 @@ fn try_program(job: &Job) -> Result<()> {
     stage("analysis");
     let mut subjects = Vec::new();
     for (site, nest) in nests {
-        subjects.extend(accepted("nests", Analysis::new(nest))?.map(|analysis| Subject { site, nest, analysis }));
+        subjects.extend(accepted("nests", Analysis::new(nest))?.map(|analysis| Subject {
+            site,
+            nest,
+            analysis,
+        }));
     }
     let guards: Vec<Guard> = subjects.iter().map(|subject| subject.analysis.guard()).collect();
     let entries = subjects.iter().zip(&guards).map(|(&Subject { site, nest, .. }, guard)| {
         // SAFETY: the program has just entered the nest with this frame, and the guard passes.
-        let run = move |frame: &[u64]| Ok(is_small(nest, frame) && (unsafe { interpret(nest, frame) }, true).1);
+        let run =
+            move |frame: &[u64]| Ok(is_small(nest, frame) && (unsafe { interpret(nest, frame) }, true).1);
         Entry { site, nest, guard, run: Box::new(run) }
     });
     trial.compare("nest interpreter", &entries.collect::<Vec<_>>())?;
@@ -202,7 +214,8 @@ impl Trial<'_> {
                 guarded.update(|count| count + 1);
                 return false;
             }
-            let outcome = contain(|| (entry.run)(frame)).unwrap_or_else(|panic| Err(anyhow!("panic: {panic}")));
+            let outcome =
+                contain(|| (entry.run)(frame)).unwrap_or_else(|panic| Err(anyhow!("panic: {panic}")));
             ran.update(|count| count + usize::from(matches!(outcome, Ok(true))));
             outcome.map_err(|cause| error.replace(Some(cause))).unwrap_or(true)
         };
@@ -220,24 +233,38 @@ impl Trial<'_> {
         // The choices below follow from the recipe, so that a stored case repeats them.
         let mut rng = ChaCha8Rng::from_seed(*blake3::hash(recipe.to_string().as_bytes()).as_bytes());
         if self.job.explain {
-            plans.iter().for_each(|(_, plan)| eprintln!("{}\n{}\n{:?}", plan.recipe(), plan.mappings(), plan.guard()));
+            plans.iter().for_each(|(_, plan)| {
+                eprintln!("{}\n{}\n{:?}", plan.recipe(), plan.mappings(), plan.guard())
+            });
         }
         let entries = plans.iter().map(|(subject, plan)| {
             // SAFETY: as for the nest interpreter.
-            let run = |frame: &[u64]| Ok(is_small(subject.nest, frame) && unsafe { schedule::run(subject.nest, plan, frame) }?);
+            let run = |frame: &[u64]| {
+                Ok(is_small(subject.nest, frame) && unsafe { schedule::run(subject.nest, plan, frame) }?)
+            };
             Entry { site: subject.site, nest: subject.nest, guard: plan.guard(), run: Box::new(run) }
         });
         self.compare("schedule", &entries.collect::<Vec<_>>())?;
 
-        let isas: Vec<Isa> = [Isa::Baseline, Isa::Avx2, Isa::Avx512].into_iter().filter(|&isa| isa <= Isa::detect()).collect();
+        let isas: Vec<Isa> =
+            [Isa::Baseline, Isa::Avx2, Isa::Avx512].into_iter().filter(|&isa| isa <= Isa::detect()).collect();
         let (chosen, stored_case) = (*isas.choose(&mut rng).unwrap(), self.job.recipes.len() == 1);
         let mut tally = None;
         for isa in isas {
             let target = Target { isa, threads: rng.random_bool(0.8) };
-            let passes = Passes { reduce_strength: rng.random_bool(0.9), fold_loads: rng.random_bool(0.9), ..Passes::default() };
+            let passes = Passes {
+                reduce_strength: rng.random_bool(0.9),
+                fold_loads: rng.random_bool(0.9),
+                ..Passes::default()
+            };
             let mut generators = match isa {
-                Isa::Baseline => vec![Generator::Cranelift(*[Effort::Quick, Effort::Optimize].choose(&mut rng).unwrap())],
-                _ => vec![Generator::Wide(*[Allocator::LinearScan, Allocator::Colouring].choose(&mut rng).unwrap(), passes)],
+                Isa::Baseline => {
+                    vec![Generator::Cranelift(*[Effort::Quick, Effort::Optimize].choose(&mut rng).unwrap())]
+                }
+                _ => vec![Generator::Wide(
+                    *[Allocator::LinearScan, Allocator::Colouring].choose(&mut rng).unwrap(),
+                    passes,
+                )],
             };
             let (threads, openmp) = (rng.random_range(2..=3), rng.random_bool(0.5));
             let with_c = through_c && isa == chosen;
@@ -275,13 +302,20 @@ impl Trial<'_> {
         (0..ran).for_each(|_| count("entries that ran optimized"));
         if ran > 0 {
             count("pairs that ran optimized");
-            let kinds: HashSet<_> = plans.iter().flat_map(|(_, plan)| plan.recipe().steps()).map(|step| step.kind()).collect();
+            let kinds: HashSet<_> =
+                plans.iter().flat_map(|(_, plan)| plan.recipe().steps()).map(|step| step.kind()).collect();
             kinds.iter().for_each(|kind| count(format!("step: {}", kind.name())));
         }
         Ok(())
     }
 
-    fn try_back_end(&self, name: &str, generator: Generator, kernels: &[Lowered], threads: usize) -> Result<(usize, usize)> {
+    fn try_back_end(
+        &self,
+        name: &str,
+        generator: Generator,
+        kernels: &[Lowered],
+        threads: usize,
+    ) -> Result<(usize, usize)> {
         stage(name);
         let compiler = || Command::new(hosted::compiler().get_program());
         let mut loaded = Vec::new();
@@ -307,7 +341,10 @@ impl Trial<'_> {
     fn interpret_kernels(&self, isa: Isa, kernels: &[Lowered]) -> Result<()> {
         let entries = kernels.iter().map(|(subject, guard, kernel)| {
             // SAFETY: its guard passes.
-            let run = |frame: &[u64]| Ok(is_small(subject.nest, frame) && unsafe { nestwise_compiler::interpret(kernel, frame) } != 0);
+            let run = |frame: &[u64]| {
+                Ok(is_small(subject.nest, frame)
+                    && unsafe { nestwise_compiler::interpret(kernel, frame) } != 0)
+            };
             Entry { site: subject.site, nest: subject.nest, guard, run: Box::new(run) }
         });
         self.compare(&format!("loop IR interpreter, {isa:?}"), &entries.collect::<Vec<_>>()).map(drop)
@@ -327,11 +364,15 @@ impl Trial<'_> {
         let added = ahead_of_time(&nests.collect::<Vec<_>>(), Build { isa: Isa::Baseline, openmp });
         let hooks = kernels.iter().map(|(subject, ..)| subject.site).zip(added.enter);
         // The programs' own pragmas were dormant for the front end, and may be wrong.
-        let source = String::from_utf8(rewrite(self.unit, "/*prelude*/", hooks))?.replace("#pragma omp", "//");
+        let source =
+            String::from_utf8(rewrite(self.unit, "/*prelude*/", hooks))?.replace("#pragma omp", "//");
         let source = source.replacen("/*prelude*/", &added.prelude, 1);
-        let program = Hosted::build(source.as_bytes(), &self.job.support, if openmp { &["-fopenmp"] } else { &[] })?;
+        let program =
+            Hosted::build(source.as_bytes(), &self.job.support, if openmp { &["-fopenmp"] } else { &[] })?;
         count("stage: ahead of time");
-        (0..).zip(&self.expected).try_for_each(|(variant, expected)| program.check(variant, expected, &|_, _| false))
+        (0..)
+            .zip(&self.expected)
+            .try_for_each(|(variant, expected)| program.check(variant, expected, &|_, _| false))
     }
 }
 

@@ -77,7 +77,11 @@ impl Generator {
         let trips = self.counters.iter().map(|c| format!("({})", plus(&c.size.name, -c.slack.min(0))));
         let count = trips.chain(["1".into()]).collect::<Vec<_>>().join(" * ");
         let setup = format!("void *{name} = array(\"{name}\", {element:?}, {count}, 0, 0, 0);");
-        self.declarations.push(Declaration { parameter: format!("{} *{name}", c_type(element)), setup, ..named(&name) });
+        self.declarations.push(Declaration {
+            parameter: format!("{} *{name}", c_type(element)),
+            setup,
+            ..named(&name)
+        });
         Scalar { name: format!("*{name}++"), is_float: element.is_float() }
     }
 
@@ -97,11 +101,18 @@ impl Generator {
         counters
     }
 
-    fn element_at(&mut self, counters: Vec<Counter>, written: bool, offsets: f64, is_float: Option<bool>) -> Scalar {
+    fn element_at(
+        &mut self,
+        counters: Vec<Counter>,
+        written: bool,
+        offsets: f64,
+        is_float: Option<bool>,
+    ) -> Scalar {
         let array = self.array_of(counters.len(), written, is_float);
         let mut subscripts = Vec::new();
         for (dimension, counter) in counters.iter().enumerate() {
-            let (text, sizes, constant) = self.subscript(counter, offsets, counters.len() < 3, is_float.is_some());
+            let (text, sizes, constant) =
+                self.subscript(counter, offsets, counters.len() < 3, is_float.is_some());
             self.require(array.shape, dimension, &sizes, constant);
             subscripts.push(text);
         }
@@ -114,7 +125,13 @@ impl Generator {
     }
 
     /// Its text, and the length that it needs as a sum of sizes and a constant.
-    fn subscript(&mut self, counter: &Counter, offsets: f64, may_grow: bool, is_load: bool) -> (String, String, i64) {
+    fn subscript(
+        &mut self,
+        counter: &Counter,
+        offsets: f64,
+        may_grow: bool,
+        is_load: bool,
+    ) -> (String, String, i64) {
         let Counter { name: i, least, size, slack, .. } = counter;
         let (n, length) = (&size.text, size.name.clone());
         let counters = self.counters.clone();
@@ -125,7 +142,9 @@ impl Generator {
             1 if *slack >= 0 => (format!("({i} + 1) % {n}"), length, 0),
             2 if *slack >= 0 => (format!("({i} + {n} - 1) % {n}"), length, 0),
             3 => (format!("({i} > 0 ? {i} - 1 : 0)"), length, -slack),
-            4 if *slack >= 0 => (format!("clamp({}, 0, {n} - 1)", plus(i, self.pick(&[-2, 1, 2]))), length, 0),
+            4 if *slack >= 0 => {
+                (format!("clamp({}, 0, {n} - 1)", plus(i, self.pick(&[-2, 1, 2]))), length, 0)
+            }
             5 => (format!("{i} {}", self.pick(&["/ 2", "% 3", "/ 4"])), length, -slack),
             6 if may_grow => (format!("2 * {i} + {}", self.below(2)), format!("2 * {length}"), -2 * slack),
             7 | 8 if may_grow => {
@@ -134,14 +153,23 @@ impl Generator {
             }
             9 => (self.below(2).to_string(), "0".into(), 2),
             10 if is_load || self.chance(0.3) => {
-                let (table, ty) = (self.fresh("index"), self.pick(&[Type::I32, Type::I32, Type::I64, Type::U16]));
-                let setup = format!("void *{table} = array(\"{table}\", {ty:?}, {}, 0, {length}, 0);", plus(&length, -slack));
-                self.declarations.push(Declaration { parameter: format!("{} *{table}", c_type(ty)), setup, ..named(&table) });
+                let (table, ty) =
+                    (self.fresh("index"), self.pick(&[Type::I32, Type::I32, Type::I64, Type::U16]));
+                let setup = format!(
+                    "void *{table} = array(\"{table}\", {ty:?}, {}, 0, {length}, 0);",
+                    plus(&length, -slack)
+                );
+                self.declarations.push(Declaration {
+                    parameter: format!("{} *{table}", c_type(ty)),
+                    setup,
+                    ..named(&table)
+                });
                 (format!("{table}[{i}]"), length, 0)
             }
             11 => (other.name, other.size.name, -other.slack),
             _ => {
-                let offset = if self.chance(offsets) { self.pick(&[-2, -1, -1, 1, 1, 2]).max(-least) } else { 0 };
+                let offset =
+                    if self.chance(offsets) { self.pick(&[-2, -1, -1, 1, 1, 2]).max(-least) } else { 0 };
                 (plus(i, offset), length, offset - slack)
             }
         }
@@ -174,7 +202,8 @@ impl Generator {
             7 => Spelling::Member,
             _ => Spelling::Flat,
         };
-        let array = Array { name: self.fresh(if written { "a" } else { "in" }), element, shape, spelling, written };
+        let array =
+            Array { name: self.fresh(if written { "a" } else { "in" }), element, shape, spelling, written };
         self.arrays.push(array.clone());
         array
     }
@@ -182,9 +211,13 @@ impl Generator {
     fn spell(&mut self, array: &Array, subscripts: &[String]) -> String {
         let name = &array.name;
         let grouped = |text: &String| if text.contains(' ') { format!("({text})") } else { text.clone() };
-        let flat = subscripts.iter().enumerate().fold("0".into(), |outer: String, (dimension, subscript)| match dimension {
-            0 => subscript.clone(),
-            _ => format!("{} * pitch{}_{dimension} + {}", grouped(&outer), array.shape, grouped(subscript)),
+        let flat = subscripts.iter().enumerate().fold("0".into(), |outer: String, (dimension, subscript)| {
+            match dimension {
+                0 => subscript.clone(),
+                _ => {
+                    format!("{} * pitch{}_{dimension} + {}", grouped(&outer), array.shape, grouped(subscript))
+                }
+            }
         });
         match array.spelling {
             Spelling::Flat if self.odd() => format!("(*({name} + ({flat})))"),
@@ -205,10 +238,18 @@ impl Generator {
                 });
                 let ty = if self.odd() { self.pick(&["long", "size_t", "unsigned"]) } else { "int" };
                 let parameter = if dimension > 0 { format!("{ty} {length}") } else { String::new() };
-                self.declarations.push(Declaration { parameter, setup: format!("long {length} = {needed};"), ..named(&length) });
+                self.declarations.push(Declaration {
+                    parameter,
+                    setup: format!("long {length} = {needed};"),
+                    ..named(&length)
+                });
                 let value = if self.style.licensed { length } else { format!("pitch({length})") };
                 let setup = format!("long {pitch} = {value};");
-                self.declarations.push(Declaration { parameter: format!("{ty} {pitch}"), setup, ..named(&pitch) });
+                self.declarations.push(Declaration {
+                    parameter: format!("{ty} {pitch}"),
+                    setup,
+                    ..named(&pitch)
+                });
             }
         }
         for array in self.arrays.clone() {
@@ -221,12 +262,22 @@ impl Generator {
         let Array { name, element, shape, .. } = array;
         let (ty, rank) = (c_type(*element), self.shapes[*shape].len());
         let lengths: Vec<String> = (0..rank).map(|dimension| format!("length{shape}_{dimension}")).collect();
-        let flat = lengths.iter().enumerate().fold("1".into(), |outer: String, (dimension, length)| match dimension {
-            0 => length.clone(),
-            _ => format!("({outer} - 1) * pitch{shape}_{dimension} + {length}"),
-        });
+        let flat =
+            lengths.iter().enumerate().fold(
+                "1".into(),
+                |outer: String, (dimension, length)| match dimension {
+                    0 => length.clone(),
+                    _ => format!("({outer} - 1) * pitch{shape}_{dimension} + {length}"),
+                },
+            );
         let flags = if self.style.licensed { "WHOLE" } else { "MAY_OVERLAP | ANY_VALUES" };
-        let range = if self.style.licensed { 3 } else if element.is_float() { 1 } else { 100 };
+        let range = if self.style.licensed {
+            3
+        } else if element.is_float() {
+            1
+        } else {
+            100
+        };
         let contents = |count: &str| format!("{element:?}, {count}, -{range}, {range}, {flags}");
         let data = |count: &str| format!("array(\"{name}\", {})", contents(count));
         let pointer = |value: String| format!("void *{name} = {value};");
@@ -238,9 +289,11 @@ impl Generator {
                 format!("struct {name} *{name}"),
                 format!("struct {name} {name}[1] = {{{{0, {}}}}};", data(&flat)),
             ),
-            Spelling::VariableLength => {
-                (none(), format!("{ty} {name}[][{}]", lengths[1..].join("][")), pointer(data(&lengths.join(" * "))))
-            }
+            Spelling::VariableLength => (
+                none(),
+                format!("{ty} {name}[][{}]", lengths[1..].join("][")),
+                pointer(data(&lengths.join(" * "))),
+            ),
             Spelling::Rows => {
                 let (rows, row) = (&lengths[0], format!("{} * sizeof({ty})", lengths[1]));
                 let table = format!("row_table({}, {rows}, {row}, {flags})", data(&lengths.join(" * ")));
@@ -253,7 +306,8 @@ impl Generator {
             ),
             Spelling::Global => {
                 let side = 2 * self.largest_size() + 8;
-                let setup = format!("adopt(\"{name}\", &{name}, {});", contents(&side.pow(rank as u32).to_string()));
+                let setup =
+                    format!("adopt(\"{name}\", &{name}, {});", contents(&side.pow(rank as u32).to_string()));
                 (format!("{ty} {name}{};", format!("[{side}]").repeat(rank)), none(), setup)
             }
         };

@@ -4,7 +4,8 @@ use super::{Generator, Scalar};
 use crate::program::Expr;
 
 const EXACT: [&str; 4] = ["($0 + $1)", "($0 * $1)", "($0 * $1)", "($0 - $1)"];
-const EITHER: [&str; 6] = ["(-($0))", "MIN($0, $1)", "MAX($0, $1)", "($0 <= $1 ? $0 : $1)", "($0 / 3)", "($0 * 2 + $1)"];
+const EITHER: [&str; 6] =
+    ["(-($0))", "MIN($0, $1)", "MAX($0, $1)", "($0 <= $1 ? $0 : $1)", "($0 / 3)", "($0 * 2 + $1)"];
 const FLOAT: [&str; 20] = [
     "($0 / (fabs($1) + 1))",
     "($0 / $1)",
@@ -61,7 +62,8 @@ impl Generator {
     pub(super) fn data_condition(&mut self) -> Expr {
         let is_float = self.element().is_float();
         let comparison = self.pick(&["<", ">", "<", ">", "<=", ">=", "==", "!="]);
-        let test = Expr::new(false, format!("($0 {comparison} $1)"), [self.leaf(is_float), self.leaf(is_float)]);
+        let test =
+            Expr::new(false, format!("($0 {comparison} $1)"), [self.leaf(is_float), self.leaf(is_float)]);
         match self.below(10) {
             0 => Expr::new(false, self.pick(&["($0 && $1)", "($0 || $1)"]), [test, self.data_condition()]),
             1 => Expr::new(false, format!("({} && $0)", self.affine_condition()), [test]),
@@ -74,7 +76,11 @@ impl Generator {
         if depth == 0 {
             return self.leaf(is_float);
         }
-        let form = if !self.style.licensed && self.chance(2.0 * self.style.oddity) { self.below(10) } else { usize::MAX };
+        let form = if !self.style.licensed && self.chance(2.0 * self.style.oddity) {
+            self.below(10)
+        } else {
+            usize::MAX
+        };
         let text = match (form, is_float) {
             (0 | 1, _) => self.pick(&EITHER).into(),
             (2..=5, true) => self.pick(&FLOAT).into(),
@@ -90,7 +96,10 @@ impl Generator {
             }
             (8, false) => return self.data_condition(),
             (9, false) => {
-                let text = format!("($0 > 0 && $0 < 2 ? ({})($0 * 60) : 3)", self.pick(&["int", "long", "unsigned", "short"]));
+                let text = format!(
+                    "($0 > 0 && $0 < 2 ? ({})($0 * 60) : 3)",
+                    self.pick(&["int", "long", "unsigned", "short"])
+                );
                 return Expr::new(false, text, [self.expression(true, depth - 1)]);
             }
             _ => self.pick(&EXACT).to_string(),
@@ -105,7 +114,11 @@ impl Generator {
 
     fn leaf(&mut self, is_float: bool) -> Expr {
         let of_kind = |known: &[Scalar]| -> Vec<String> {
-            known.iter().filter(|scalar| scalar.is_float == is_float).map(|scalar| scalar.name.clone()).collect()
+            known
+                .iter()
+                .filter(|scalar| scalar.is_float == is_float)
+                .map(|scalar| scalar.name.clone())
+                .collect()
         };
         let (scalars, stored) = (of_kind(&self.scalars), of_kind(&self.stored));
         let text = match (self.below(12), is_float) {

@@ -45,7 +45,8 @@ impl Generator {
         let size = if self.odd() { self.below(self.sizes.len()) } else { level % self.sizes.len() };
         let size = self.sizes[size].clone();
         let margin = if self.chance(self.style.offsets * 1.5) { self.pick(&[1, 1, 1, 2]) } else { 0 };
-        let (least, slack) = if self.odd() { (self.pick(&[0, 1, 3]), self.pick(&[-1, 0, 1])) } else { (margin, margin) };
+        let (least, slack) =
+            if self.odd() { (self.pick(&[0, 1, 3]), self.pick(&[-1, 0, 1])) } else { (margin, margin) };
         let ty = if self.odd() { self.pick(&["long", "size_t", "unsigned", "short"]) } else { "int" };
         let (name, declared) = if self.odd() {
             let name = self.outer_variable("i", ty, false).name;
@@ -67,7 +68,9 @@ impl Generator {
         let form = if self.chance(0.1 + 2.0 * self.style.oddity) { self.below(17) } else { usize::MAX };
         let mut before = Vec::new();
         let header = match (form, outer) {
-            (0 | 1, _) if is_signed => format!("{declared} = {}; {i} >= {least}; {i}--", plus(&counter.size.signed, -slack - 1)),
+            (0 | 1, _) if is_signed => {
+                format!("{declared} = {}; {i} >= {least}; {i}--", plus(&counter.size.signed, -slack - 1))
+            }
             (0..=2, _) if slack <= 0 => format!("{declared} = {end}; {i}-- > {least};"),
             (3, _) => format!("{declared} = {least}; {test}; {i} += {}", self.pick(&["2", "2", "3", "step"])),
             (4, _) if is_signed => format!("{declared} = {least}; {i} <= {end} - 1; ++{i}"),
@@ -87,7 +90,11 @@ impl Generator {
             (9..=11, Some(outer)) => {
                 let inclusive = self.chance(0.5);
                 (counter.size, counter.slack) = (outer.size, outer.slack + i64::from(!inclusive));
-                format!("{declared} = {least}; {i} {} {}; {i}++", if inclusive { "<=" } else { "<" }, outer.name)
+                format!(
+                    "{declared} = {least}; {i} {} {}; {i}++",
+                    if inclusive { "<=" } else { "<" },
+                    outer.name
+                )
             }
             (12 | 13, Some(outer)) => {
                 let offset = self.pick(&[0, 1]);
@@ -100,8 +107,13 @@ impl Generator {
             (15, Some(outer)) => {
                 let (starts, o) = (self.fresh("starts"), &outer.name);
                 let count = format!("MAX({}, 0)", plus(&outer.size.name, 1 - outer.slack));
-                let setup = format!("int *{starts} = ascending(\"{starts}\", {count}, {});", counter.size.name);
-                self.declarations.push(Declaration { parameter: format!("const int *{starts}"), setup, ..named(&starts) });
+                let setup =
+                    format!("int *{starts} = ascending(\"{starts}\", {count}, {});", counter.size.name);
+                self.declarations.push(Declaration {
+                    parameter: format!("const int *{starts}"),
+                    setup,
+                    ..named(&starts)
+                });
                 (counter.least, counter.slack) = (0, 0);
                 format!("{declared} = {starts}[{o}]; {i} < {starts}[{o} + 1]; {i}++")
             }
@@ -121,7 +133,12 @@ impl Generator {
             0 => "flag".into(),
             1 => format!("{i} % {} == {}", self.pick(&[2, 3, 4]), self.below(2)),
             2 => format!("{i} + 1 {} {}", self.pick(&["<", "==", "!="]), size.text),
-            3 => format!("({} {} {})", self.affine_condition(), self.pick(&["&&", "||"]), self.affine_condition()),
+            3 => format!(
+                "({} {} {})",
+                self.affine_condition(),
+                self.pick(&["&&", "||"]),
+                self.affine_condition()
+            ),
             4 => format!("{i} + {j} < {}", size.text),
             5 | 6 if i != j => format!("{i} {} {j}", self.pick(&["<", "<=", "==", "!=", ">"])),
             // With an unsigned counter this wraps, and must be modelled so or guarded.

@@ -21,7 +21,10 @@ use crate::program::{Declaration, Program};
 const HELPERS: [(&str, &str); 4] = [
     ("square", "static inline double square(double x) { return x * x; }"),
     ("larger", "static float larger(float a, float b) { if (a > b) return a; return b; }"),
-    ("clamp", "static inline int clamp(int v, int low, int high) { return v < low ? low : v > high ? high : v; }"),
+    (
+        "clamp",
+        "static inline int clamp(int v, int low, int high) { return v < low ? low : v > high ? high : v; }",
+    ),
     ("mix", "static unsigned mix(unsigned h, unsigned v) { h ^= v; h *= 16777619u; return h; }"),
 ];
 
@@ -160,11 +163,13 @@ impl Generator {
 
     fn declare_sizes(&mut self) {
         for name in &["n", "m", "p"][..1 + self.below(3)] {
-            let ty = if self.chance(0.7) { "int" } else { self.pick(&["long", "size_t", "unsigned", "short"]) };
+            let ty =
+                if self.chance(0.7) { "int" } else { self.pick(&["long", "size_t", "unsigned", "short"]) };
             let setup = format!("long {name} = trip_count({});", self.largest_size());
             self.declarations.push(Declaration { parameter: format!("{ty} {name}"), setup, ..named(name) });
             let text = if self.odd() { self.at_a_distance(ty, name) } else { name.to_string() };
-            let signed = if matches!(ty, "size_t" | "unsigned") { format!("(long){text}") } else { text.clone() };
+            let signed =
+                if matches!(ty, "size_t" | "unsigned") { format!("(long){text}") } else { text.clone() };
             self.sizes.push(Size { name: name.to_string(), text, signed });
         }
         let setup = "int step = draw(1, 3);".into();

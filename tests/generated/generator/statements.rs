@@ -55,7 +55,10 @@ impl Generator {
                 self.branches(head)
             }
             6 if may_continue => {
-                return vec![Node::line(format!("if ({}) continue;", self.affine_condition()), []), self.assignment()];
+                return vec![
+                    Node::line(format!("if ({}) continue;", self.affine_condition()), []),
+                    self.assignment(),
+                ];
             }
             7 if may_continue => {
                 let exit = if self.chance(0.8) { "if ($0) continue;" } else { "if ($0) break;" };
