@@ -18,7 +18,9 @@ fn check(file: &str) {
     let (mut expectations, mut checked) = (Vec::new(), 0);
     for line in source.lines() {
         expectations.extend(line.strip_prefix("// "));
-        let Some((function, _)) = line.strip_prefix("NEST(").and_then(|rest| rest.split_once(')')) else { continue };
+        let Some((function, _)) = line.strip_prefix("NEST(").and_then(|rest| rest.split_once(')')) else {
+            continue;
+        };
         let site = unit.sites().iter().find(|site| site.function == function).unwrap();
         let analysis = Analysis::new(site.nest.as_ref().unwrap()).unwrap();
         let case = format!("-DCASE={function}");
@@ -28,19 +30,41 @@ fn check(file: &str) {
             let (text, detail) = rest.split_once(" => ").unwrap_or((rest, ""));
             let recipe: Recipe = text.parse().unwrap();
             match (kind, analysis.plan(&recipe)) {
-                ("refuses", Err(Refusal::Illegal(why))) => assert!(why.contains(&format!("`{detail}`")), "{function}: {why}"),
+                ("refuses", Err(Refusal::Illegal(why))) => {
+                    assert!(why.contains(&format!("`{detail}`")), "{function}: {why}")
+                }
                 ("idle", Ok(plan)) => assert_eq!(*plan.recipe(), Recipe::default(), "{function}"),
                 ("fires", Ok(plan)) => {
                     assert_eq!(*plan.recipe(), recipe, "{function}");
-                    assert!(plan.mappings().contains(detail), "{function}: {expectation}\n{}", plan.mappings());
+                    assert!(
+                        plan.mappings().contains(detail),
+                        "{function}: {expectation}\n{}",
+                        plan.mappings()
+                    );
                     let mut run = sandbox.nestwise();
-                    run.args(["run", "--eager", "--no-learn", "--threads=3", "--report=report.json", "--recipe", text]);
-                    assert_eq!(run.arg(&path).args(EXACT).args([&case, "-lm"]).text(), wanted, "{function}: {text}");
-                    let report: serde_json::Value = serde_json::from_slice(&sandbox.read("report.json")).unwrap();
-                    let ran = |nest: &serde_json::Value| nest["function"] == function && nest["backend"] != "host";
+                    run.args([
+                        "run",
+                        "--eager",
+                        "--no-learn",
+                        "--threads=3",
+                        "--report=report.json",
+                        "--recipe",
+                        text,
+                    ]);
+                    assert_eq!(
+                        run.arg(&path).args(EXACT).args([&case, "-lm"]).text(),
+                        wanted,
+                        "{function}: {text}"
+                    );
+                    let report: serde_json::Value =
+                        serde_json::from_slice(&sandbox.read("report.json")).unwrap();
+                    let ran =
+                        |nest: &serde_json::Value| nest["function"] == function && nest["backend"] != "host";
                     assert!(report["nests"].as_array().unwrap().iter().any(ran), "{function}: {report}");
                 }
-                (_, outcome) => panic!("{function}: {expectation}: {:?}", outcome.map(|plan| plan.mappings())),
+                (_, outcome) => {
+                    panic!("{function}: {expectation}: {:?}", outcome.map(|plan| plan.mappings()))
+                }
             }
             checked += 1;
         }
