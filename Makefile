@@ -11,7 +11,7 @@ build:
 	cargo build --release --locked
 
 demo: build
-	"$(NESTWISE)" bench --only gcc,run --rounds 3 corpus/kernels/gemm.c
+	"$(NESTWISE)" bench --only gcc,run --rounds 3 corpus/kernels/matmul_dot.c
 
 test:
 	@scripts/setup test

@@ -49,19 +49,32 @@ fn main() -> Result<()> {
         args.files.retain(|path| path.extension().is_some_and(|extension| extension == "c"));
         args.files.sort();
     }
-    println!("{:30} {:>9} | time over c's: {} | ms to compile: {}", "nest", "c, ms", COLUMNS[1..].join(", "), COLUMNS.join(", "));
+    println!(
+        "{:30} {:>9} | time over c's: {} | ms to compile: {}",
+        "nest",
+        "c, ms",
+        COLUMNS[1..].join(", "),
+        COLUMNS.join(", ")
+    );
     let (mut all, scratch) = (Vec::new(), tempfile::NamedTempFile::new()?);
     for file in &args.files {
         let mut child = Command::new(std::env::current_exe()?);
         child.args(std::env::args_os().skip(1)).arg("--rows").arg(scratch.path()).arg(file);
         let output = child.stdout(Stdio::null()).output()?;
         if !output.status.success() {
-            println!("{}: {}: {}", file.display(), output.status, String::from_utf8_lossy(&output.stderr).trim());
+            println!(
+                "{}: {}: {}",
+                file.display(),
+                output.status,
+                String::from_utf8_lossy(&output.stderr).trim()
+            );
             continue;
         }
         for row in serde_json::from_slice::<Vec<Row>>(&std::fs::read(&scratch)?)? {
-            let ratios: String = row.run[1..].iter().map(|seconds| format!(" {:5.2}", seconds / row.run[0])).collect();
-            let compiles: String = row.compile.iter().map(|seconds| format!(" {:7.2}", seconds * 1e3)).collect();
+            let ratios: String =
+                row.run[1..].iter().map(|seconds| format!(" {:5.2}", seconds / row.run[0])).collect();
+            let compiles: String =
+                row.compile.iter().map(|seconds| format!(" {:7.2}", seconds * 1e3)).collect();
             println!("{:30} {:9.3} |{ratios} |{compiles} | {}", row.name, row.run[0] * 1e3, row.recipe);
             all.push(row);
         }
@@ -87,7 +100,10 @@ fn summarize(rows: &[Row]) {
     let gains: Vec<f64> = rows.iter().filter(|row| row.spills).map(|row| row.run[1] / row.run[2]).collect();
     if !gains.is_empty() {
         let gain = geometric_mean(&gains);
-        println!("where linear scan uses the stack in an inner loop ({}), colouring is {gain:.3} times as fast", gains.len());
+        println!(
+            "where linear scan uses the stack in an inner loop ({}), colouring is {gain:.3} times as fast",
+            gains.len()
+        );
     }
 }
 

@@ -57,7 +57,11 @@ pub fn program(file: &Path, args: &Args) -> Result<Vec<Row>> {
     let hookup = |(index, site): (usize, &Site)| {
         let address = enter as extern "C" fn(_, _) -> _ as usize;
         let enter = format!("((int (*)(long, void *)){address}L)({index}, nestwise_frame)");
-        (site.nest.is_ok() && site.function == "kernel").then(|| Hookup { least_work: LEAST_WORK.into(), enter, leave: None })
+        (site.nest.is_ok() && site.function == "kernel").then(|| Hookup {
+            least_work: LEAST_WORK.into(),
+            enter,
+            leave: None,
+        })
     };
     let hookups: Vec<_> = unit.sites().iter().enumerate().map(hookup).collect();
     let folder = tempfile::tempdir()?;
@@ -109,12 +113,24 @@ fn measure(nest: &Nest, frame: &[u64], name: &str, args: &Args) -> Result<Row> {
     // SAFETY: the program was about to run the original on this frame.
     let regions = unsafe { plan.guard().regions(nest, frame).filter(|_| plan.guard().passes(nest, frame)) };
     let Some(regions) = regions else { bail!("the guard fails") };
-    let mut row = Row { name: name.into(), recipe: plan.recipe().to_string(), compile: [0.0; 4], run: [f64::MAX; 4], spills: false };
+    let mut row = Row {
+        name: name.into(),
+        recipe: plan.recipe().to_string(),
+        compile: [0.0; 4],
+        run: [f64::MAX; 4],
+        spills: false,
+    };
     let wide = |allocator| Generator::Wide(allocator, Passes::default());
-    let generators = [Generator::C(2), wide(Allocator::LinearScan), wide(Allocator::Colouring), Generator::Cranelift(Effort::Quick)];
+    let generators = [
+        Generator::C(2),
+        wide(Allocator::LinearScan),
+        wide(Allocator::Colouring),
+        Generator::Cranelift(Effort::Quick),
+    ];
     let mut codes: Vec<Loaded> = Vec::new();
     for (column, generator) in generators.into_iter().enumerate() {
-        let kernel = lower(&plan, Target { isa: generator.backend().isa(isa).unwrap_or(isa), threads: false })?;
+        let kernel =
+            lower(&plan, Target { isa: generator.backend().isa(isa).unwrap_or(isa), threads: false })?;
         // The first compile in a process also builds the encoder's tables.
         let warm = (column > 0).then(|| generator.generate(&kernel, None)).transpose()?;
         let started = Instant::now();
@@ -131,7 +147,9 @@ fn measure(nest: &Nest, frame: &[u64], name: &str, args: &Args) -> Result<Row> {
         }
     }
     let written = regions.iter().filter(|region| region.written);
-    let places: Vec<_> = written.map(|region| std::ptr::slice_from_raw_parts_mut(region.start as *mut u8, region.end - region.start)).collect();
+    let places: Vec<_> = written
+        .map(|region| std::ptr::slice_from_raw_parts_mut(region.start as *mut u8, region.end - region.start))
+        .collect();
     // SAFETY: the regions lie within the program's arrays, and the program is waiting for us.
     let before: Vec<Vec<u8>> = places.iter().map(|&place| unsafe { (*place).to_vec() }).collect();
     let (started, mut rounds) = (Instant::now(), 0);
@@ -163,7 +181,9 @@ fn spills_in_inner_loop(listing: &str) -> bool {
     let mut straight: Vec<(&str, &str)> = Vec::new();
     lines.into_iter().any(|(address, instruction)| {
         straight.push((address, instruction));
-        let Some((_, target)) = instruction.strip_prefix('j').and_then(|jump| jump.split_once(" 0x")) else { return false };
+        let Some((_, target)) = instruction.strip_prefix('j').and_then(|jump| jump.split_once(" 0x")) else {
+            return false;
+        };
         straight.drain(..).skip_while(|line| line.0 != target).any(|line| line.1.contains("[rsp"))
     })
 }

@@ -1,12 +1,15 @@
 //! The command line.
 
 mod bench;
+mod cc;
+mod explain;
 pub mod kb;
 mod options_first;
 pub mod run;
 pub mod toolchain;
 pub mod train;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -44,6 +47,15 @@ struct Cli {
 enum Command {
     /// Compile and run a C program, optimizing its loops as it goes
     Run(run::Args),
+    /// Compile as the host compiler does, with the loop nests optimized
+    #[command(after_help = cc::DETAILS)]
+    Cc {
+        /// The host compiler's command line
+        #[arg(value_name = "FILE|FLAG", allow_hyphen_values = true)]
+        words: Vec<OsString>,
+    },
+    /// Show what becomes of each loop nest, and why
+    Explain(explain::Args),
     /// Race programs under nestwise and under the installed compilers
     Bench(bench::Args),
     /// Inspect, train and exchange the knowledge base
@@ -64,14 +76,22 @@ enum Command {
 
 pub fn main() -> ExitCode {
     start_logging();
-    let words = options_first::options_first(&Cli::command(), std::env::args_os().collect());
-    conclude(dispatch(Cli::parse_from(words).command))
+    let words: Vec<OsString> = std::env::args_os().collect();
+    // A compiler's command line does not go through clap, which would take `--help` and `--` for itself.
+    conclude(match words.as_slice() {
+        [_, first, rest @ ..] if first == "cc" => cc::main(rest),
+        [_, first, rest @ ..] if first == cc::rewriter::COMMAND => cc::rewriter::main(rest),
+        [_, first, rest @ ..] if cc::names_a_compiler(first) => cc::launch(first, rest),
+        _ => dispatch(Cli::parse_from(options_first::options_first(&Cli::command(), words)).command),
+    })
 }
 
 fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(args) => run::main(args),
         Command::Cache(args) => run::cache::main(args),
+        Command::Cc { words } => cc::main(&words),
+        Command::Explain(args) => explain::main(args),
         Command::Bench(args) => bench::main(args),
         Command::Kb(args) => kb::main(args),
         Command::Tune(args) => train::tune(args),

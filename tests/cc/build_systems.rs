@@ -13,7 +13,10 @@ fn make_builds_and_follows_headers() {
         let sandbox = project();
         let make = |words: &str| {
             let mut command = plain(&sandbox, words);
-            command.arg(format!("CC='{NESTWISE}' cc")).env("NESTWISE_CC", &compiler).env("NESTWISE_EAGER", "1");
+            command
+                .arg(format!("CC='{NESTWISE}' cc"))
+                .env("NESTWISE_CC", &compiler)
+                .env("NESTWISE_EAGER", "1");
             command
         };
         make("make -j2").succeeds();
