@@ -92,9 +92,5 @@ fn too_hard_for_the_solver() {
     let sum = |shift: usize| {
         repeated(8, |level| format!(" + (i{level} + i{}) / {}", (level + shift) % 8, 3 + 2 * level))
     };
-    is_declined_for(
-        "isl operations",
-        "",
-        &format!("{loops} a[(0 {}) % 97] += a[(0 {}) % 89];", sum(1), sum(3)),
-    );
+    is_declined_for("divisions", "", &format!("{loops} a[(0 {}) % 97] += a[(0 {}) % 89];", sum(1), sum(3)));
 }

@@ -26,6 +26,10 @@ pub struct EntryCode {
     /// Declares and fills `nestwise_frame`.
     pub frame: String,
     pub after_success: String,
+    /// Declares what the frame points at, which must outlive the original loop.
+    pub own_memory: String,
+    /// Puts the original's scalar results where the optimized nest leaves them, for `--verify` to compare.
+    pub after_original: String,
 }
 
 pub fn entry_code(program: &Program, model: &Model) -> EntryCode {
@@ -34,17 +38,18 @@ pub fn entry_code(program: &Program, model: &Model) -> EntryCode {
     let mut frame = printer.loads(&entry.expressions());
     let mut words: Vec<String> =
         entry.params.iter().map(|&param| printer.word(&entry.values.expr(param))).collect();
-    let (mut ends, mut after_success) = (String::new(), String::new());
+    let [mut ends, mut after_success, mut own_memory, mut after_original] = [const { String::new() }; 4];
     for (at, address) in entry.addresses.iter().enumerate() {
         words.push(match address {
             Address::At(expr) => printer.expr(expr),
             Address::Unused => "0".to_owned(),
             Address::Copy { variable, ty, read, written_back } => {
                 let name = printer.name(*variable);
-                let _ =
-                    write!(frame, "{} nestwise_copy{at} = {}; ", c_type(*ty), if *read { name } else { "0" });
+                let _ = write!(own_memory, "{} nestwise_copy{at}; ", c_type(*ty));
+                let _ = write!(frame, "nestwise_copy{at} = {}; ", if *read { name } else { "0" });
                 if *written_back {
                     let _ = write!(after_success, "{name} = nestwise_copy{at}; ");
+                    let _ = write!(after_original, "nestwise_copy{at} = {name}; ");
                 }
                 format!("(unsigned long)&nestwise_copy{at}")
             }
@@ -66,6 +71,8 @@ pub fn entry_code(program: &Program, model: &Model) -> EntryCode {
         work: printer.expr(&entry.work),
         frame,
         after_success: ends + &after_success,
+        own_memory,
+        after_original,
     }
 }
 

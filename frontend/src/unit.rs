@@ -93,16 +93,17 @@ impl Unit {
 
 impl Patch {
     fn write(&self, original: &[u8], hookup: &Hookup, text: &mut Vec<u8>) {
-        let EntryCode { before_test, beliefs, work, frame, after_success } = &self.code;
+        let EntryCode { before_test, beliefs, work, frame, after_success, own_memory, after_original } =
+            &self.code;
         let Hookup { least_work, enter, leave } = hookup;
-        let leave = leave.as_deref().unwrap_or("(void)0");
+        let leave = leave.as_ref().map_or("{}".to_owned(), |leave| format!("{{ {after_original}{leave}; }}"));
         let [start, end] = &self.markers;
         let test = format!("{before_test}if (__builtin_expect({beliefs} && {work} >= ({least_work}), 0))");
-        let state = "unsigned long long nestwise_state[2];";
+        let state = format!("unsigned long long nestwise_state[2]; {own_memory}");
         let around = if self.duplicated {
             vec![
                 format!("{{ {test} {{ {state} {frame}if ({enter}) {{ {after_success}}} else {{"),
-                format!("{leave}; }} }} else {{"),
+                format!("{leave} }} }} else {{"),
                 "} }".to_owned(),
             ]
         } else {
@@ -111,7 +112,7 @@ impl Patch {
                     "{{ {state} int nestwise_path = 0; {test} {{ {frame}nestwise_path = 1; \
                      if ({enter}) {{ nestwise_path = 2; {after_success}}} }} if (nestwise_path != 2) {{"
                 ),
-                format!("if (nestwise_path) {leave}; }} }}"),
+                format!("if (nestwise_path) {leave} }} }}"),
             ]
         };
         for (at, piece) in around.iter().enumerate() {

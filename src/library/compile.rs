@@ -31,7 +31,7 @@ pub struct Code {
 impl Compiler {
     /// Also gives the guard of all variants, and the untransformed one.
     pub fn new(nest: Arc<Nest>, name: &str, options: Options) -> Result<(Compiler, Guard, Code), Error> {
-        let analysis = Analysis::new(&nest).map_err(Error::refused)?;
+        let analysis = Analysis::for_all_sizes(&nest).map_err(Error::refused)?;
         let subject = Subject::new(&nest, Features::of(&nest, &analysis.traits()), name);
         let threads = options.threads.unwrap_or_else(pool::default_threads);
         let compiler = Compiler { nest, threads, subject, options };
@@ -48,7 +48,7 @@ impl Compiler {
         frame: &[u64],
         tried: &[Recipe],
     ) -> Result<Option<Code>, Error> {
-        let analysis = Analysis::new(&self.nest).map_err(Error::refused)?;
+        let analysis = Analysis::for_all_sizes(&self.nest).map_err(Error::refused)?;
         let features = self.subject.features.with_sizes(&self.nest, frame);
         let mut query = Query::new(self.subject.nest, features, self.threads as u32, CODE_VERSION);
         query.backend = recorded_as(Some(generator.backend()));
@@ -65,7 +65,7 @@ impl Compiler {
     }
 
     pub fn with_recipe(&self, generator: Generator, recipe: &Recipe) -> Result<Code, Error> {
-        let analysis = Analysis::new(&self.nest).map_err(Error::refused)?;
+        let analysis = Analysis::for_all_sizes(&self.nest).map_err(Error::refused)?;
         let plan = analysis.plan(recipe).map_err(Error::refused)?;
         let kernel = lower(&plan, self.target(generator)).map_err(Error::refused)?;
         self.load(&kernel, generator, Some(recipe.clone()))

@@ -25,10 +25,19 @@ struct Form {
 }
 
 impl Analysis {
-    #[tracing::instrument(name = "analyse", skip_all)]
     pub fn new(nest: &Nest) -> Result<Analysis, Refusal> {
+        Analysis::of(nest, true)
+    }
+
+    /// Its guard also passes when loops are empty, for a caller that has no original to fall back on.
+    pub fn for_all_sizes(nest: &Nest) -> Result<Analysis, Refusal> {
+        Analysis::of(nest, false)
+    }
+
+    #[tracing::instrument(name = "analyse", skip_all)]
+    fn of(nest: &Nest, skips_idle: bool) -> Result<Analysis, Refusal> {
         let parameters = Parameters::of(nest);
-        let (guard, context) = guard::derive(nest, &parameters)?;
+        let (guard, context) = guard::derive(nest, &parameters, skips_idle)?;
         let mut model = Model::new(nest, parameters, context);
         privatize::privatize(&mut model)?;
         Ok(Analysis { guard, plain: Form::new(model)?, rewritten: Default::default() })

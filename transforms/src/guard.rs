@@ -43,12 +43,19 @@ struct Around<'a> {
 }
 
 /// The guard, and the constraints on parameters that analysis may then take for granted.
-pub fn derive(nest: &Nest, parameters: &Parameters) -> Result<(Guard, Vec<Affine>), Refusal> {
+/// With `skips_idle` it fails where the hottest statement never runs.
+pub fn derive(
+    nest: &Nest,
+    parameters: &Parameters,
+    skips_idle: bool,
+) -> Result<(Guard, Vec<Affine>), Refusal> {
     let mut survey = Survey::default();
     survey.walk(&nest.body, &Around::default());
     let isl = Isl::new(parameters)?;
     // A nest whose hottest statement never runs is not worth entering, and loops that surely run are simpler.
-    let runs = linear::project(&survey.hottest.take().unwrap_or_default().1, &|_| true).constraints;
+    let runs =
+        linear::project(&survey.hottest.take().filter(|_| skips_idle).unwrap_or_default().1, &|_| true)
+            .constraints;
     let runs = linear::prune(&[], runs.into_iter().filter(Affine::is_linear).collect());
     let known = isl.set("", &[], &linear::all_hold(runs.iter().cloned()))?.params()?;
     let mut condition = vec![linear::all_hold(runs)];

@@ -9,6 +9,8 @@ use crate::{Refusal, linear, symbols};
 
 /// For one phase of the analysis of one nest.
 const MOST_OPERATIONS: u64 = 3_000_000;
+/// In one set. Each makes every operation dearer, so the count of operations alone bounds no time.
+const MOST_DIVISIONS: usize = 6;
 const CONTINUE_ON_ERROR: i32 = 1;
 
 /// The parameters that bounds, conditions and subscripts depend on.
@@ -68,7 +70,7 @@ impl Isl {
 
     /// `{ name[counters] : cond }`
     pub fn set(&self, name: &str, counters: &[Counter], cond: &Cond) -> Result<Set, Refusal> {
-        let text = self.text(&format!("{name}[{}]", list(counters)), cond, &[]);
+        let text = self.text(&format!("{name}[{}]", list(counters)), cond, &[])?;
         Ok(Set::read_from_str(&self.context, &text)?)
     }
 
@@ -76,7 +78,7 @@ impl Isl {
     pub fn map(&self, from: (&str, &[Counter]), to: (&str, &[Affine]), cond: &Cond) -> Result<Map, Refusal> {
         let outputs: Vec<String> = (0..to.1.len()).map(|n| format!("o{n}")).collect();
         let tuples = format!("{}[{}] -> {}[{}]", from.0, list(from.1), to.0, list(&outputs));
-        Ok(Map::read_from_str(&self.context, &self.text(&tuples, cond, to.1))?)
+        Ok(Map::read_from_str(&self.context, &self.text(&tuples, cond, to.1)?)?)
     }
 
     /// `{ from[counters] -> to[others] : cond }`
@@ -87,7 +89,7 @@ impl Isl {
         cond: &Cond,
     ) -> Result<Map, Refusal> {
         let tuples = format!("{}[{}] -> {}[{}]", from.0, list(from.1), to.0, list(to.1));
-        Ok(Map::read_from_str(&self.context, &self.text(&tuples, cond, &[]))?)
+        Ok(Map::read_from_str(&self.context, &self.text(&tuples, cond, &[])?)?)
     }
 
     pub fn access(&self, from: (&str, &[Counter]), access: &Access, cond: &Cond) -> Result<Map, Refusal> {
@@ -99,17 +101,22 @@ impl Isl {
         Ok(maps.into_iter().try_fold(empty, UnionMap::add_map)?)
     }
 
-    fn text(&self, tuples: &str, cond: &Cond, outputs: &[Affine]) -> String {
+    fn text(&self, tuples: &str, cond: &Cond, outputs: &[Affine]) -> Result<String, Refusal> {
         let mut writer =
             Writer { parameters: &self.parameters, names: BTreeMap::new(), definitions: Vec::new() };
         let mut parts = vec![writer.cond(cond)];
         parts.extend(outputs.iter().enumerate().map(|(n, value)| format!("o{n} = {}", writer.affine(value))));
+        if writer.names.keys().filter(|atom| matches!(atom, Atom::Div(..))).count() > MOST_DIVISIONS {
+            return Err(Refusal::Limit(format!(
+                "a subscript and its bounds have more than {MOST_DIVISIONS} divisions"
+            )));
+        }
         parts.append(&mut writer.definitions);
         let mut body = parts.join(" and ");
         if !writer.names.is_empty() {
             body = format!("exists ({} : {body})", list(&writer.names.into_values().collect::<Vec<_>>()));
         }
-        format!("[{}] -> {{ {tuples} : {body} }}", list(&self.all))
+        Ok(format!("[{}] -> {{ {tuples} : {body} }}", list(&self.all)))
     }
 
     /// The convex pieces of a set, with isl's local unknowns as existential counters.

@@ -87,6 +87,38 @@ pub fn distribute(
     made
 }
 
+/// Distributes one loop, keeping together the statements that share a scalar.
+pub fn distribute_one(model: &Model, trees: &mut Vec<Tree>, path: &[usize]) -> usize {
+    distribute(model, trees, path, &|a, b| coheres(model, a, b, path.len() - 1, Cohesion::Temporaries))
+}
+
+/// Puts the body of the loop at `path` in an order that suits iterations in lockstep, if there is one.
+pub fn order_body(model: &Model, trees: &mut Vec<Tree>, path: &[usize]) {
+    let inside: Vec<Position> =
+        positions(trees).into_iter().filter(|position| position.path.starts_with(path)).collect();
+    let find = |action: ActionId| inside.iter().find(|position| position.leaf.action == action);
+    let mut precedes = Vec::new();
+    for dependence in &model.dependences {
+        if let (Some(a), Some(b)) = (find(dependence.source.action), find(dependence.target.action)) {
+            let pair = (a.path[path.len()], b.path[path.len()]);
+            if pair.0 != pair.1
+                && !precedes.contains(&pair)
+                && legality::reaches(dependence, a, b, path.len())
+            {
+                precedes.push(pair);
+            }
+        }
+    }
+    let body = tree::body_mut(trees, path);
+    let (mut waiting, mut ordered): (Vec<usize>, _) = ((0..body.len()).collect(), Vec::new());
+    while let Some(at) = waiting.iter().position(|&b| waiting.iter().all(|&a| !precedes.contains(&(a, b)))) {
+        ordered.push(body[waiting.remove(at)].clone());
+    }
+    if waiting.is_empty() {
+        *body = ordered;
+    }
+}
+
 /// Whether two actions, the first earlier in the source, should share the loop at `depth`.
 fn coheres(model: &Model, first: ActionId, second: ActionId, depth: usize, cohesion: Cohesion) -> bool {
     let (a, b) = (&model.actions[first], &model.actions[second]);
@@ -122,7 +154,10 @@ fn coheres(model: &Model, first: ActionId, second: ActionId, depth: usize, cohes
         (true, true) | (false, true) => true,
         (true, false) => (first + 1..second)
             .all(|between| !feeds(first, between) || model.actions[between].shared_loops(b) > private),
-        (false, false) => a.shared_loops(b) > private || b.freedom() <= depth + 1,
+        (false, false) => {
+            let is_row = model.nest.arrays[temporary].rank() > private && model.deepest() == private + 1;
+            is_row || a.shared_loops(b) > private || b.freedom() <= depth + 1
+        }
     }
 }
 

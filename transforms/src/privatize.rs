@@ -22,7 +22,9 @@ pub fn privatize(model: &mut Model) -> Result<(), Refusal> {
     for array in model.nest.arrays.keys().collect::<Vec<_>>() {
         let declared = expand_to_declaration(model, array);
         if may_gain(model, array, declared) {
-            split_into_webs(model, array, declared)?;
+            split_into_webs(model, array, declared, declared)?;
+        } else if declared == 0 && has_rows_of_scratch(model, array) {
+            split_into_webs(model, array, 0, 2)?;
         }
     }
     remove_unread(model);
@@ -79,7 +81,32 @@ fn may_gain(model: &Model, array: Array, declared: usize) -> bool {
     })
 }
 
-fn split_into_webs(model: &mut Model, array: Array, declared: usize) -> Result<(), Refusal> {
+/// Whether a time loop rewrites the array, and each iteration inside it keeps to its own row.
+fn has_rows_of_scratch(model: &Model, array: Array) -> bool {
+    let users: Vec<&Action> = model.users_of(array).into_iter().map(|id| &model.actions[id]).collect();
+    let keeps_to_row = |action: &&Action| {
+        let [time, row, ..] = action.counters[..] else { return false };
+        let mut accesses = action.statement.accesses().into_iter().filter(|access| access.array == array);
+        let is_timeless = |access: &Access| !access.subscripts.iter().any(|index| index.mentions(time));
+        accesses.all(|access| {
+            access.subscripts.len() > 1 && access.subscripts[0] == row.into() && is_timeless(access)
+        })
+    };
+    let writers = || users.iter().filter(|action| action.statement.target.array == array);
+    let reads = |action: &&Action| action.statement.loads().iter().any(|load| load.array == array);
+    users.iter().all(keeps_to_row)
+        && users.iter().any(reads)
+        && writers().all(|writer| writer.surely_writes())
+        && writers().next().is_some_and(|first| !reads(first))
+}
+
+/// A web that is private to fewer than `least_depth` loops stays in the array.
+fn split_into_webs(
+    model: &mut Model,
+    array: Array,
+    declared: usize,
+    least_depth: usize,
+) -> Result<(), Refusal> {
     let isl = Isl::new(&model.parameters)?;
     let (info, end) = (model.nest.arrays[array].clone(), afterwards(model));
     let touched = touches(&isl, model, array)?;
@@ -113,7 +140,7 @@ fn split_into_webs(model: &mut Model, array: Array, declared: usize) -> Result<(
             depth = uncarried_depth(pairs, depth)?;
         }
         let stays = depth == 0 && (info.live_out || info.rank() > 0);
-        if stays || depth < declared || web.iter().any(|entry| from_outside.contains(entry)) {
+        if stays || depth < least_depth || web.iter().any(|entry| from_outside.contains(entry)) {
             continue;
         }
         let last: Vec<_> = last.iter().filter(|entry| web.contains(&(entry.0, true))).collect();

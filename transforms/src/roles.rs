@@ -6,10 +6,11 @@ use crate::model::Model;
 use crate::placed::Placed;
 use crate::symbols::level;
 use crate::tree::{self, ActionId, Grouping, Position, Tree, positions};
-use crate::{LoopName, legality, linear};
+use crate::{LoopName, Refusal, legality, linear, normal};
 
 /// An innermost loop, seen from its hottest statement. Loops are given by their depth.
 pub struct Part {
+    pub action: ActionId,
     pub path: Vec<usize>,
     pub loops: Vec<tree::Marks>,
     /// The loops that are not tile loops and have more than one iteration.
@@ -91,6 +92,7 @@ impl Part {
         let (path, loops, sums) =
             (position.path.clone(), position.loops.clone(), points.iter().copied().filter(sums).collect());
         (!points.is_empty()).then_some(Part {
+            action,
             path,
             loops,
             points,
@@ -101,7 +103,13 @@ impl Part {
     }
 
     pub fn roles(&self, model: &Model, trees: &[Tree]) -> Roles {
-        let mut candidates: Vec<usize> = self.points.iter().rev().copied().collect();
+        // Lanes along a skewed time loop would be legal, and far apart in memory.
+        let skewed_time = |depth: usize| {
+            self.sums.contains(&depth)
+                && self.accesses.iter().any(|(access, written)| *written && moves(access, depth))
+        };
+        let mut candidates: Vec<usize> =
+            self.points.iter().rev().copied().filter(|&depth| !skewed_time(depth)).collect();
         candidates.sort_by_key(|&depth| self.lane_cost(model, depth));
         let marked = self.loops.iter().position(|marks| marks.is_vector());
         let lane = marked.or_else(|| {
@@ -135,21 +143,48 @@ impl Part {
         }
     }
 
-    /// The schedule with the loop at `depth` vectorized, splitting reductions only if it must.
+    /// The schedule with the loop at `depth` vectorized, splitting reductions or the loop only if it must.
     pub fn vectorized(
         &self,
         model: &Model,
         trees: &[Tree],
         depth: usize,
         vectors: i64,
-    ) -> Result<Vec<Tree>, crate::Refusal> {
-        let attempt = |reduces: bool| {
-            let mut trees = trees.to_vec();
-            tree::marks_mut(&mut trees, &self.path[..=depth]).grouping =
-                Grouping::Vector { vectors, reduces };
-            legality::check(model, &trees[self.path[0]..=self.path[0]]).map(|()| trees)
+    ) -> Result<Vec<Tree>, Refusal> {
+        let attempt = |trees: &[Tree]| {
+            let with = |reduces| {
+                in_lockstep(model, trees, self.action, depth, Grouping::Vector { vectors, reduces })
+            };
+            with(false).or_else(|_| with(true))
         };
-        attempt(false).or_else(|_| attempt(true))
+        let apart = || {
+            let mut trees = trees.to_vec();
+            (normal::distribute_one(model, &mut trees, &self.path[..=depth]) > 1)
+                .then(|| attempt(&trees).ok())?
+        };
+        match self.reloads_fresh_stores(model, trees, depth).then(apart) {
+            Some(parted) => parted.map_or_else(|| attempt(trees), Ok),
+            None => attempt(trees).or_else(|refusal| apart().ok_or(refusal)),
+        }
+    }
+
+    /// Whether a statement reads what another wrote a few lanes earlier. Such a load waits for the cache.
+    fn reloads_fresh_stores(&self, model: &Model, trees: &[Tree], depth: usize) -> bool {
+        let all = positions(trees);
+        let find = |action| {
+            all.iter().find(|at| at.leaf.action == action && at.path.starts_with(&self.path[..=depth]))
+        };
+        let flows = model
+            .dependences
+            .iter()
+            .filter(|flow| flow.is_flow() && flow.source.action != flow.target.action);
+        depth + 1 == self.loops.len()
+            && flows.into_iter().any(|flow| {
+                find(flow.source.action).zip(find(flow.target.action)).is_some_and(|(from, to)| {
+                    let lanes = flow.distance(&from.leaf.dims[depth], &to.leaf.dims[depth]).as_constant();
+                    lanes.is_some_and(|lanes| lanes > 0) && legality::reaches(flow, from, to, depth)
+                })
+            })
     }
 
     /// About the tenths of a load that one vector iteration costs.
@@ -182,6 +217,27 @@ impl Part {
         };
         self.accesses.iter().map(reach).sum()
     }
+}
+
+/// The schedule with one of an action's loops jammed or vectorized, and the statements inside reordered if need be.
+pub fn in_lockstep(
+    model: &Model,
+    trees: &[Tree],
+    action: ActionId,
+    depth: usize,
+    grouping: Grouping,
+) -> Result<Vec<Tree>, Refusal> {
+    let (mut trees, Position { path, loops, .. }) = (trees.to_vec(), tree::position_of(trees, action));
+    tree::marks_mut(&mut trees, &path[..=depth]).grouping = grouping;
+    let check = |trees: &[Tree]| legality::check(model, &trees[path[0]..=path[0]]);
+    if let Err(refusal) = check(&trees) {
+        let before = trees.clone();
+        (depth..loops.len()).rev().for_each(|inner| normal::order_body(model, &mut trees, &path[..=inner]));
+        if trees == before || check(&trees).is_err() {
+            return Err(refusal);
+        }
+    }
+    Ok(trees)
 }
 
 pub fn moves(access: &Access, depth: usize) -> bool {

@@ -6,6 +6,8 @@ use nestwise_transforms::symbols::{offset, replace_counters};
 use super::{Lanes, Lowering, Place};
 use crate::lir::{Address, Instr, Op, Reg, Shape};
 
+const MOST_SEPARATE_LANES: i64 = 64;
+
 /// One copy of the statements in a group: an iteration of each jammed loop, and one vector.
 #[derive(Clone, Default)]
 pub struct Copy {
@@ -18,13 +20,16 @@ pub struct Copy {
 pub struct Active {
     pub lanes: Option<Lanes>,
     pub mask: Option<Reg>,
+    /// The group is small enough for each lane to have instructions of its own.
+    pub has_room: bool,
 }
 
 impl Active {
-    pub const SCALAR: Active = Active { lanes: None, mask: None };
+    pub const SCALAR: Active = Active { lanes: None, mask: None, has_room: true };
 
     pub fn of(place: &Place) -> Active {
-        Active { lanes: place.lanes, mask: place.lanes.and_then(|lanes| lanes.live) }
+        let has_room = place.widths().iter().map(|width| width.1).product::<i64>() <= MOST_SEPARATE_LANES;
+        Active { lanes: place.lanes, mask: place.lanes.and_then(|lanes| lanes.live), has_room }
     }
 
     pub fn lane(&self) -> Option<Counter> {
@@ -37,6 +42,14 @@ impl Active {
 
     pub fn moves(&self, access: &Access) -> bool {
         access.subscripts.iter().any(|index| self.varies(index))
+    }
+
+    /// The element of each lane, if they are best loaded or stored one by one. Processors patched against
+    /// Gather Data Sampling take four times as long over a gather, and the others gain little by one.
+    pub fn separately(&self, access: &Access) -> Option<Vec<Access>> {
+        let (lanes, lane) = self.lanes.zip(self.lane()).filter(|_| self.mask.is_none() && self.has_room)?;
+        let in_lane = |at: u32| access.map(&mut |index| index.substitute(lane, &i64::from(at).into()));
+        Some((0..lanes.count).map(in_lane).collect())
     }
 
     /// The mask, if it leaves out lanes that are within the loop's range.

@@ -213,6 +213,10 @@ impl Lowering<'_> {
         };
         let op = match self.lanes_of(access, active) {
             Lanes::Consecutive(address) => Op::Load { element, address, mask: active.mask },
+            _ if let Some(elements) = active.separately(access) => {
+                let scalars = elements.iter().map(|element| self.load(element, &Active::SCALAR)).collect();
+                return self.b.pure(Shape::Vector(element.promoted(), lanes.count), Op::FromLanes(scalars));
+            }
             Lanes::Gathered { base, offsets } => Op::Gather { base, offsets, mask: active.mask },
             Lanes::Scattered => {
                 return self.lane_by_lane(element.promoted(), &[], active, &mut |this, _| {
@@ -233,6 +237,14 @@ impl Lowering<'_> {
         {
             let value = self.b.broadcast(value, lanes.count);
             self.b.store(target, element, address, value, active.mask);
+        } else if let Some(elements) = active.separately(target) {
+            for (lane, target) in (0..).zip(&elements) {
+                let scalar = match self.b.shape(value) {
+                    Shape::Vector(ty, _) => self.b.here(Shape::Scalar(ty), Op::Lane(value, lane)),
+                    _ => value,
+                };
+                self.store(target, scalar, &Active::SCALAR);
+            }
         } else {
             self.each_lane(&[value], active, &mut |this, values| {
                 this.store(target, values[0], &Active::SCALAR)

@@ -113,7 +113,7 @@ impl Pruner<'_> {
     fn read(&self, expr: &Expr, live: &mut BTreeSet<Array>) {
         expr.visit(&mut |expr| match &expr.kind {
             ExprKind::Load(access) if self.cells.contains_key(&access.array) => {
-                drop(live.insert(access.array))
+                live.insert(access.array);
             }
             _ => {}
         });

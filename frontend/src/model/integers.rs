@@ -59,6 +59,7 @@ impl Modeller<'_, '_> {
             None if self.is_invariant(&expr) && arithmetic::constant(&expr).is_none() => {
                 known = Some(Index::exact(self.computed(expr.clone())));
             }
+            Some(_) if matches!(expr.kind, ExprKind::Test(_)) => {}
             Some(known) if known.needs.is_empty() && !known.poly.is_indirect() && known.poly.varies() => {
                 expr = self.narrow_affine(&known.poly).map_or(expr.clone(), |value| index(expr.ty, value));
             }

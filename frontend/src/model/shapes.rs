@@ -57,7 +57,10 @@ impl Shaper<'_> {
     fn constant_rows(&self, shape: &Shape, unit: i128) -> BTreeSet<i128> {
         let mut rows = BTreeSet::new();
         for inner in shape.subscripts.iter().filter_map(|subscripts| subscripts.last()) {
-            let moving = inner.terms().filter(|(monomial, _)| monomial.iter().any(varies));
+            let is_remainder = |atom: &Atom, factor: i128| matches!(atom, Atom::Div(_, divisor) if factor == -i128::from(*divisor));
+            let moving = inner.terms().filter(|(monomial, factor)| {
+                monomial.iter().any(varies) && !is_remainder(&monomial[0], *factor)
+            });
             let factors: Vec<i128> = moving
                 .map(|(monomial, factor)| match monomial[0] {
                     Atom::Counter(counter) => {
@@ -184,8 +187,17 @@ fn declared(accesses: &[Vec<Dimension>]) -> Option<Shape> {
 
 /// The strides that depend on parameters, outermost first.
 fn parametric_strides(offsets: &[Split], unit: i128) -> Vec<Poly> {
-    let mut factors: Vec<&Poly> =
-        offsets.iter().flat_map(|offset| offset.0.values()).filter(|factor| factor.degree() > 0).collect();
+    let mut factors: Vec<Poly> = Vec::new();
+    for (varying, _) in offsets {
+        for (atom, factor) in varying.iter().filter(|(_, factor)| factor.degree() > 0) {
+            // `i * n + i % 2` is `i * (n + 1) - 2 * (i / 2)`, and its rows are still `n` long.
+            let in_remainder = varying.iter().any(|(other, factor)| {
+                factor.degree() == 0
+                    && matches!(other, Atom::Div(dividend, _) if dividend.any(|part| part == atom))
+            });
+            factors.push(factor.filter(|monomial, _| !in_remainder || !monomial.is_empty()));
+        }
+    }
     factors.sort_by_key(|factor| factor.terms().count());
     let mut strides: Vec<Poly> = Vec::new();
     for factor in &factors {

@@ -75,7 +75,7 @@ pub struct TuneArgs {
     #[command(flatten)]
     search: SearchArgs,
     /// The program's files and compiler flags
-    #[arg(value_name = "FILE.c|FLAG", required = true, allow_hyphen_values = true, value_terminator = "--")]
+    #[arg(value_name = "FILE.c|FLAG", required = true, allow_hyphen_values = true)]
     words: Vec<OsString>,
     /// The program's arguments
     #[arg(last = true, value_name = "ARGS")]
@@ -117,7 +117,8 @@ pub fn train(args: TrainArgs) -> Result<ExitCode> {
 
 pub fn tune(args: TuneArgs) -> Result<ExitCode> {
     let limits = Limits { began: Instant::now(), budget: Some(args.budget), trials: args.search.trials };
-    let program = Program { reads_input: true, ..Program::new(args.words, &args.arguments)? };
+    let (words, arguments) = programs::split_arguments(&args.words, &args.arguments);
+    let program = Program { reads_input: true, ..Program::new(words, &arguments)? };
     let nests = hot_nests(&[program], args.search.rig, run_limit(args.budget))?;
     let mut campaign = Campaign::new(nests, Origin::Tune, args.search.seed)?;
     let named = campaign.try_recipes(&args.recipe)?;

@@ -27,7 +27,7 @@ pub struct Selection {
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     only: Vec<String>,
     /// Programs of one C file each [default: the corpus], then compiler flags
-    #[arg(value_name = "FILE.c|FLAG", allow_hyphen_values = true, value_terminator = "--")]
+    #[arg(value_name = "FILE.c|FLAG", allow_hyphen_values = true)]
     words: Vec<OsString>,
     /// Arguments for every program
     #[arg(last = true, value_name = "ARGS")]
@@ -47,14 +47,22 @@ pub struct Program {
     pub reads_input: bool,
 }
 
+/// clap leaves a `--` that follows a file among the compiler's words, with the program's arguments after it.
+pub fn split_arguments(words: &[OsString], last: &[OsString]) -> (Vec<OsString>, Vec<OsString>) {
+    let mut words = words.iter().cloned();
+    let before = words.by_ref().take_while(|word| word != "--").collect();
+    (before, words.chain(last.iter().cloned()).collect())
+}
+
 impl Selection {
     pub fn is_corpus(&self) -> bool {
-        CommandLine::parse(&self.words).sources().is_empty()
+        CommandLine::parse(split_arguments(&self.words, &[]).0).sources().is_empty()
     }
 
     /// The folder holds the corpus, and must outlive the programs.
     pub fn programs(&self) -> Result<(Vec<Program>, TempDir)> {
-        let (line, folder) = (CommandLine::parse(&self.words), tempfile::tempdir()?);
+        let (words, arguments) = split_arguments(&self.words, &self.arguments);
+        let (line, folder) = (CommandLine::parse(words), tempfile::tempdir()?);
         let in_corpus = self.is_corpus();
         let files: Vec<PathBuf> = match in_corpus {
             true => corpus::unpack(folder.path())?,
@@ -66,7 +74,7 @@ impl Selection {
         let mut programs = Vec::new();
         for file in files {
             let words = [file.into()].into_iter().chain(flags.clone()).collect();
-            programs.push(Program { in_corpus, ..Program::new(words, &self.arguments)? });
+            programs.push(Program { in_corpus, ..Program::new(words, &arguments)? });
         }
         let is = |program: &Program, name: &String| *name == program.name || *name == program.family;
         if let Some(name) = self.only.iter().find(|name| !programs.iter().any(|program| is(program, name))) {

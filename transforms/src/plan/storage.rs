@@ -101,7 +101,8 @@ fn place(draft: &mut Draft, array: Array, users: &[usize]) -> Option<Home> {
         window(&draft.model.context, &values, scope)
     });
     let windows: Vec<Window> = windows.collect::<Option<_>>()?;
-    let program_arrays = draft.nest.arrays.iter().filter(|(array, _)| !draft.model.is_temporary(*array));
+    let program_arrays =
+        draft.model.nest.arrays.iter().filter(|(array, _)| !draft.model.is_temporary(*array));
     let most_growing = program_arrays.map(|(_, info)| info.rank()).max().unwrap_or(0).max(1);
     if windows.iter().filter(|window| !is_small(&window.extent)).count() > most_growing {
         return None;

@@ -2,6 +2,7 @@
 
 use super::{Edit, Focus};
 use crate::LoopName;
+use crate::roles::in_lockstep;
 use crate::tree::{self, Grouping, Threads, marks_mut, positions};
 
 /// Jamming multiplies code; no target has registers for more copies of a statement than this.
@@ -19,7 +20,7 @@ fn group(focus: &Focus, depth: usize, grouping: Grouping) -> Edit {
     if !focus.part.is_hot || focus.part.loops[depth].grouping != Grouping::Single {
         return None;
     }
-    let edit = focus.attempt(|trees| marks_mut(trees, focus.path_to(depth)).grouping = grouping)?;
+    let edit = in_lockstep(focus.model, focus.trees, focus.action, depth, grouping);
     let jammed = |position: &tree::Position| {
         position
             .loops

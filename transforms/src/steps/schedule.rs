@@ -1,6 +1,8 @@
 //! isl's scheduler, which skews, shifts and fuses until as many loops as possible can be tiled together.
 
-use isl_rs::{DimType, Options, ScheduleConstraints, ScheduleNode, ScheduleNodeType, UnionSet};
+use isl_rs::{
+    DimType, Map, Options, ScheduleConstraints, ScheduleNode, ScheduleNodeType, UnionMap, UnionSet,
+};
 use nestwise_ir::Affine;
 
 use crate::dependences::{last_writes, touches};
@@ -23,6 +25,7 @@ pub fn schedule(model: &Model) -> Result<Vec<Tree>, Refusal> {
     Options::set_schedule_maximize_band_depth(&isl.context, 1)?;
     Options::set_schedule_max_coefficient(&isl.context, MOST_COEFFICIENT)?;
     Options::set_schedule_max_constant_term(&isl.context, MOST_SHIFT)?;
+
     // Only the nearest dependences: the scheduler minimizes their distances.
     let mut nearest = isl.union([])?;
     for array in model
@@ -47,7 +50,7 @@ pub fn schedule(model: &Model) -> Result<Vec<Tree>, Refusal> {
             &model.guarded_domain(id),
         )?)?)?;
     }
-    let nearest = nearest.coalesce()?;
+    let nearest = without_edges(&isl, &nearest)?.map_or_else(|| nearest.coalesce(), Ok)?;
     let constraints =
         ScheduleConstraints::on_domain(domain)?.set_validity(nearest.copy()?)?.set_proximity(nearest)?;
     let root = constraints.compute_schedule()?.get_root()?;
@@ -55,6 +58,27 @@ pub fn schedule(model: &Model) -> Result<Vec<Tree>, Refusal> {
     legality::check(model, &trees)?;
     normal::order_for_stride(model, &mut trees);
     Ok(trees)
+}
+
+/// The dependences extended over all space, if each has a constant distance. That asks no more of a schedule,
+/// and saves the scheduler seconds on a stencil in three dimensions.
+fn without_edges(isl: &Isl, dependences: &UnionMap) -> Result<Option<UnionMap>, Refusal> {
+    let mut extended = Vec::new();
+    for map in maps_of(dependences)? {
+        if map.dim(DimType::In)? != map.dim(DimType::Out)? {
+            return Ok(None);
+        }
+        let pieces = map.get_basic_map_list()?;
+        for index in 0..pieces.size()? {
+            let hull = Map::from_basic_map(pieces.get_at(index)?.remove_divs()?.affine_hull()?)?;
+            let anonymous = hull.copy()?.reset_tuple_id(DimType::In)?.reset_tuple_id(DimType::Out)?;
+            if !anonymous.deltas()?.project_out_all_params()?.is_singleton()? {
+                return Ok(None);
+            }
+            extended.push(hull);
+        }
+    }
+    isl.union(extended).map(Some)
 }
 
 /// `dims` holds each action's values of the loops around the node.
