@@ -18,7 +18,7 @@ KERNEL void kernel(int n, double *a) {
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 600, 4800);
+    int n = size(argc, argv, 900, 4800);
     double *a = dominant(n);
     TIMED(kernel(n, a));
     report_doubles("a", a, n * n);

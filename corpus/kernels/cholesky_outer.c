@@ -14,7 +14,7 @@ KERNEL void kernel(int n, double **a) {
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 560, 4480);
+    int n = size(argc, argv, 860, 4480);
     double *a = dominant(n);
     double **rows = rows_of(a, n, n * sizeof *a);
     TIMED(kernel(n, rows));

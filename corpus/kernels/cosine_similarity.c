@@ -21,7 +21,7 @@ KERNEL void kernel(int m, int n, double x[m][n], double length[n], double sim[n]
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 360, 2880);
+    int n = size(argc, argv, 520, 2880);
     int m = n + n / 4;
     void *x = doubles(m * n, -1, 1);
     void *length = doubles(n, 0, 0);

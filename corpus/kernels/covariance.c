@@ -19,7 +19,7 @@ KERNEL void kernel(int samples, int d, double *x, double *centre, double *cov) {
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 340, 2720);
+    int n = size(argc, argv, 520, 2720);
     int samples = n + n / 2;
     void *x = doubles(samples * n, 0, 4);
     void *centre = doubles(n, 0, 0);

@@ -12,7 +12,7 @@ KERNEL void kernel(int n, int d, double decay, const double *x, double *g) {
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 460, 3680);
+    int n = size(argc, argv, 640, 3680);
     int d = n - n / 8;
     void *x = doubles(n * d, -1, 1);
     void *g = doubles(n * n, -1, 1);

@@ -15,7 +15,7 @@ KERNEL void kernel(int n, double a[n][n], double d[n]) {
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 540, 4320);
+    int n = size(argc, argv, 800, 4320);
     void *a = dominant(n);
     void *d = doubles(n, 0, 0);
     TIMED(kernel(n, a, d));

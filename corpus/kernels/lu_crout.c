@@ -17,7 +17,7 @@ KERNEL void kernel(int n, double a[n][n]) {
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 480, 3840);
+    int n = size(argc, argv, 760, 3840);
     void *a = dominant(n);
     TIMED(kernel(n, a));
     report_doubles("a", a, n * n);

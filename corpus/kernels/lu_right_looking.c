@@ -13,7 +13,7 @@ KERNEL void kernel(int n, double *a) {
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 640, 5120);
+    int n = size(argc, argv, 900, 5120);
     double *a = dominant(n);
     TIMED(kernel(n, a));
     report_doubles("a", a, n * n);

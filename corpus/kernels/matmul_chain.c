@@ -17,7 +17,7 @@ KERNEL void kernel(int n, int m, double a[n][m], double b[m][n], double x[n][m],
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 270, 2160);
+    int n = size(argc, argv, 420, 2160);
     int m = n + n / 6;
     void *a = doubles(n * m, -1, 1);
     void *b = doubles(n * m, -1, 1);

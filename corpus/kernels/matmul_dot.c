@@ -13,7 +13,7 @@ KERNEL void kernel(int n, const double *a, const double *b, double *c) {
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 330, 2640);
+    int n = size(argc, argv, 520, 2640);
     void *a = doubles(n * n, -1, 1);
     void *b = doubles(n * n, -1, 1);
     void *c = doubles(n * n, 0, 0);

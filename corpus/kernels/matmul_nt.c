@@ -14,7 +14,7 @@ KERNEL void kernel(int m, int n, int k, const float *a, int lda, const float *b,
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 380, 3040);
+    int n = size(argc, argv, 560, 3040);
     int ld = n + 4;
     void *a = floats(n * ld, -1, 1);
     void *b = floats(n * ld, -1, 1);

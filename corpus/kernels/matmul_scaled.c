@@ -16,7 +16,7 @@ KERNEL void kernel(int rows, int cols, int inner, double alpha, double beta, dou
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 480, 3840);
+    int n = size(argc, argv, 640, 3840);
     int cols = n + n / 8, inner = n - n / 10;
     void *a = doubles(n * inner, -1, 1);
     void *b = doubles(inner * cols, -1, 1);

@@ -13,7 +13,7 @@ KERNEL void kernel(int n, double **a, double **b, double **c) {
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 300, 2400);
+    int n = size(argc, argv, 440, 2400);
     size_t row = n * sizeof(double);
     void *a = doubles(n * n, -1, 1);
     void *b = doubles(n * n, -1, 1);

@@ -22,7 +22,7 @@ KERNEL void kernel(int m, int n, double *q, double *r) {
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 280, 2240);
+    int n = size(argc, argv, 440, 2240);
     int m = n + n / 3;
     void *q = doubles(m * n, -1, 1);
     void *r = doubles(n * n, 0, 0);

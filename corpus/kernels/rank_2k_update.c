@@ -10,7 +10,7 @@ KERNEL void kernel(int n, int rank, double a[n][n], double v[n][rank], double w[
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 440, 3520);
+    int n = size(argc, argv, 600, 3520);
     int rank = n / 2;
     void *a = doubles(n * n, -1, 1);
     void *v = doubles(n * rank, -1, 1);

@@ -15,7 +15,7 @@ KERNEL void kernel(int n, const double *s, const double *b, double *c) {
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 380, 3040);
+    int n = size(argc, argv, 500, 3040);
     void *s = doubles(n * n, -1, 1);
     void *b = doubles(n * n, -1, 1);
     void *c = doubles(n * n, -1, 1);

@@ -12,7 +12,7 @@ KERNEL void kernel(int n, double u[n][n], double b[n][n]) {
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 400, 3200);
+    int n = size(argc, argv, 600, 3200);
     void *u = doubles(n * n, -1, 1);
     void *b = doubles(n * n, -1, 1);
     TIMED(kernel(n, u, b));

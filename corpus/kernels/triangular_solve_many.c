@@ -12,7 +12,7 @@ KERNEL void kernel(int n, int count, double l[n][n], double b[n][count]) {
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 400, 3200);
+    int n = size(argc, argv, 600, 3200);
     void *l = dominant(n);
     void *b = doubles(n * n, -1, 1);
     TIMED(kernel(n, n, l, b));

@@ -149,11 +149,11 @@ impl<'a> Interpreter<'a> {
         let info = &self.nest.arrays[access.array];
         let subscripts: Subscripts =
             access.subscripts.iter().map(|subscript| self.index(subscript)).collect();
-        let address = self.frame[self.nest.frame_word_of(access.array)];
+        let address = || self.frame[self.nest.frame_word_of(access.array)];
         let (base, subscripts, strides) = match &info.storage {
-            Storage::Strided(strides) => (address, &subscripts[..], strides),
+            Storage::Strided(strides) => (address(), &subscripts[..], strides),
             Storage::Rows(strides) => {
-                let entry = address.wrapping_add_signed(subscripts[0] * size_of::<usize>() as i64);
+                let entry = address().wrapping_add_signed(subscripts[0] * size_of::<usize>() as i64);
                 // SAFETY: the promise made to `new`.
                 (unsafe { load(Type::U64, entry) }, &subscripts[1..], strides)
             }

@@ -3,8 +3,8 @@
 //! It enumerates a plan's statement instances and runs them on real memory, taking every liberty that the
 //! marks allow: lockstep groups start anywhere and have any width, and a vector reads all its lanes before it
 //! writes one. The trace of accesses must then show
-//! - the same stores to each element as the original makes, in the same order: so every instance ran once,
-//!   and every read came between the same two writes;
+//! - the original's stores to each element, in the same order: so every instance ran once, and every read came
+//!   between the same two writes. Of a privatized variable some are left; a split reduction has them in any order;
 //! - no conflict between iterations that threads may run at once;
 //! - no store outside a buffer.
 #![allow(unsafe_code)]
@@ -27,7 +27,7 @@ enum Piece {
     Loop(Marks, Vec<Vec<Affine>>, Vec<Piece>),
     Statement {
         placed: Placed,
-        lanes_in_turn: bool,
+        reduces: bool,
     },
 }
 
@@ -35,6 +35,8 @@ struct Machine<'a> {
     plan: &'a Plan,
     interpreter: Interpreter<'a>,
     rng: ChaCha8Rng,
+    /// What split reductions store to, and whether threads split them.
+    sums: HashMap<Place, bool>,
 }
 
 /// `false` if the plan has bounds in memory, which cannot be enumerated blindly; it has then done nothing.
@@ -51,13 +53,27 @@ pub unsafe fn run(nest: &Nest, plan: &Plan, frame: &[u64]) -> Result<bool> {
     // SAFETY: a legal plan touches only what the original does. Any other crashes this stage, as it should.
     let mut interpreter = unsafe { Interpreter::new(&plan.nest, frame) };
     interpreter.trace = Some(Vec::new().into());
-    let mut machine = Machine { plan, interpreter, rng: ChaCha8Rng::seed_from_u64(original.len() as u64) };
+    let mut machine = Machine {
+        plan,
+        interpreter,
+        rng: ChaCha8Rng::seed_from_u64(original.len() as u64),
+        sums: HashMap::new(),
+    };
     machine.run(&pieces(plan, &plan.body, 0), &[Point::new()], None)?;
     let trace = machine.interpreter.trace.take().unwrap().into_inner();
     // `store` keeps a scalar in the element that it ends in, which adds stores.
     if plan.recipe().steps().iter().all(|step| step.kind() != StepKind::Store) {
         let (expected, found) = (histories(&original), histories(&trace));
-        let differs = expected.keys().chain(found.keys()).find(|at| expected.get(at) != found.get(at));
+        let is_sum = |at: u64| {
+            machine.sums.keys().any(|place| matches!(place, Place::Memory(_, address) if *address == at))
+        };
+        let agrees = |at: &u64| {
+            let [all, made] = [&expected, &found].map(|stores| stores.get(at).map_or(&[][..], Vec::as_slice));
+            let mut rest = all.iter();
+            made.iter().all(|value| rest.any(|other| other == value))
+                || (made.len() <= all.len() && is_sum(*at))
+        };
+        let differs = found.keys().find(|at| !agrees(at));
         if let Some(at) = differs {
             let [expected, found] = [&expected, &found].map(|all| all.get(at).map_or(0, Vec::len));
             anyhow::bail!("other stores: an element gets {found} where the original makes {expected}");
@@ -119,10 +135,20 @@ fn pieces(plan: &Plan, items: &[Item], depth: usize) -> Vec<Piece> {
                     access.subscripts = (0..*depth).map(|outer| level(outer).into()).collect();
                 }
             });
-            Piece::Statement { placed, lanes_in_turn: reduction.is_some() }
+            Piece::Statement { placed, reduces: reduction.is_some() }
         }
     };
     items.iter().map(piece).collect()
+}
+
+/// The points of each jammed copy in order, each with all its lanes.
+fn in_copies(points: &[Point], lane: Option<usize>) -> Vec<Vec<&Point>> {
+    let mut copies: BTreeMap<Vec<i64>, Vec<&Point>> = BTreeMap::new();
+    for point in points {
+        let levels = point.iter().step_by(2).filter(|entry| Some(entry.0) != lane.map(level));
+        copies.entry(levels.map(|entry| entry.1).collect()).or_default().push(point);
+    }
+    copies.into_values().collect()
 }
 
 impl Machine<'_> {
@@ -135,15 +161,35 @@ impl Machine<'_> {
         lane: Option<usize>,
     ) -> Result<Vec<(i64, Range<usize>)>> {
         let mut stretches = Vec::new();
-        for piece in pieces {
+        let mut rest = pieces;
+        while let Some(piece) = rest.first() {
+            let mut taken = 1;
             match piece {
-                Piece::Statement { placed, lanes_in_turn } => {
-                    self.statement(placed, points, lane.filter(|_| !lanes_in_turn))?
+                Piece::Statement { placed, .. } if placed.selection > 0 => {
+                    taken = placed.selection;
+                    for point in in_copies(points, lane).into_iter().flatten() {
+                        for member in &rest[..taken] {
+                            let Piece::Statement { placed, .. } = member else { continue };
+                            self.statement(placed, std::slice::from_ref(point), None)?;
+                        }
+                    }
+                }
+                Piece::Statement { placed, reduces } => {
+                    let start = self.traced();
+                    self.statement(placed, points, lane.filter(|_| !reduces))?;
+                    let trace = self.interpreter.trace.as_ref().unwrap().borrow();
+                    let by_tasks = placed.among_tasks.is_some();
+                    for event in
+                        trace[start..].iter().filter(|event| event.stored.is_some() && (*reduces || by_tasks))
+                    {
+                        *self.sums.entry(event.place.clone()).or_default() |= by_tasks;
+                    }
                 }
                 Piece::Loop(marks, bounds, body) => {
                     stretches = self.iterate(*marks, bounds, body, points, lane)?
                 }
             }
+            rest = &rest[taken..];
         }
         Ok(stretches)
     }
@@ -211,12 +257,7 @@ impl Machine<'_> {
     }
 
     fn statement(&mut self, placed: &Placed, points: &[Point], lane: Option<usize>) -> Result<()> {
-        let mut copies: BTreeMap<Vec<i64>, Vec<&Point>> = BTreeMap::new();
-        for point in points {
-            let levels = point.iter().step_by(2).filter(|entry| Some(entry.0) != lane.map(level));
-            copies.entry(levels.map(|entry| entry.1).collect()).or_default().push(point);
-        }
-        for lanes in copies.values() {
+        for lanes in in_copies(points, lane) {
             let mut pending = Vec::new();
             for point in lanes {
                 let interpreter = &mut self.interpreter;
@@ -256,7 +297,9 @@ impl Machine<'_> {
         // The greatest column among the earlier tasks that read an element, and that wrote it.
         let mut latest: HashMap<&Place, [i64; 2]> = HashMap::new();
         for (column, stretch) in tasks {
-            for event in &trace[stretch.clone()] {
+            for event in
+                trace[stretch.clone()].iter().filter(|event| self.sums.get(&event.place) != Some(&true))
+            {
                 if let Place::Local(array, _) = event.place
                     && let Some(Home::Buffer { per_worker: true, .. }) = self.plan.homes.get(&array)
                 {

@@ -8,6 +8,8 @@ use crate::symbols::level;
 use crate::tree::{self, ActionId, Grouping, Position, Tree, positions};
 use crate::{LoopName, Refusal, legality, linear, normal};
 
+const SHORT_LOOP: i64 = 7;
+
 /// An innermost loop, seen from its hottest statement. Loops are given by their depth.
 pub struct Part {
     pub action: ActionId,
@@ -21,6 +23,8 @@ pub struct Part {
     pub accesses: Vec<(Access, bool)>,
     /// No statement has a domain of more dimensions.
     pub is_hot: bool,
+    /// The loops with too few iterations to fill a vector.
+    short: Vec<usize>,
 }
 
 pub struct Roles {
@@ -89,6 +93,17 @@ impl Part {
                 }
             }
         }
+        let is_short = |&at: &usize| {
+            let span = |(low, high): (&Affine, &Affine)| {
+                (low.coefficient(level(at)) == 1).then(|| (low.clone() + high.clone()).as_constant())?
+            };
+            let pairs = placed
+                .constraints
+                .iter()
+                .flat_map(|low| placed.constraints.iter().map(move |high| (low, high)));
+            pairs.filter_map(span).any(|span| span < SHORT_LOOP)
+        };
+        let short = points.iter().copied().filter(is_short).collect();
         let (path, loops, sums) =
             (position.path.clone(), position.loops.clone(), points.iter().copied().filter(sums).collect());
         (!points.is_empty()).then_some(Part {
@@ -99,6 +114,7 @@ impl Part {
             sums,
             accesses,
             is_hot: freedom == model.deepest(),
+            short,
         })
     }
 
@@ -205,6 +221,7 @@ impl Part {
         let nothing_moves = self.accesses.iter().all(|(access, _)| !moves(access, depth));
         self.accesses.iter().map(cost).sum::<usize>()
             + 15 * usize::from(self.sums.contains(&depth))
+            + 200 * usize::from(self.short.contains(&depth))
             + 500 * usize::from(nothing_moves)
     }
 

@@ -27,27 +27,34 @@ const CHANCES: [(StepKind, f64); 17] = [
 ];
 
 /// Classic combinations of steps. Which of them suits which nest, and with what numbers, is learned.
-const STARTING_POINTS: [&str; 22] = [
+const STARTING_POINTS: &[&str] = &[
     "vectorize(lane, 2); parallelize",
     "vectorize(lane, 2)",
     "sink; tile(0, 64, 256, 0); jam(reuse, 6); vectorize(lane, 4); pack; parallelize",
     "store; schedule; sink; tile(0, 64, 256, 0); jam(reuse, 6); vectorize(lane, 4); pack; parallelize",
+    "store; schedule; sink; tile(0, 32, 96, 0); jam(reuse, 8); vectorize(lane, 2); pack; parallelize",
     "sink; tile(0, 64, 0, 0); jam(reuse, 6); vectorize(lane, 4); pack; parallelize",
     "sink; jam(reuse, 4); vectorize(lane, 4); parallelize",
     "sink; jam(reuse, 8); vectorize(lane, 2); parallelize",
     "schedule; tile(16, 1024, 16, 8); distribute; vectorize(lane, 2); parallelize",
-    "schedule; tile(32, 0, 24, 8); distribute; jam(reuse, 2); vectorize(lane, 2); parallelize",
+    "schedule; tile(32, 256, 16, 8); distribute; jam(reuse, 2); vectorize(lane, 2); parallelize",
+    "schedule; tile(16, 0, 4, 4); distribute; vectorize(lane, 2); parallelize",
     "schedule; tile(32, 512, 8, 0); skew(inner, middle, 1); jam(middle, 8); parallelize",
+    "skew(inner, middle, 1); jam(middle, 8); parallelize",
+    "schedule; jam(middle, 4)",
     "split; vectorize(lane, 4); parallelize",
+    "split; fuse(1); vectorize(lane, 4); parallelize",
     "tile(0, 512, 0, 0); jam(sum, 4); vectorize(lane, 2); parallelize",
     "jam(middle, 4); parallelize",
     "jam(middle, 8); vectorize(inner, 1); parallelize",
     "tile(32, 32, 0, 0); vectorize(lane, 1); parallelize",
+    "tile(32, 0, 0, 256); vectorize(lane, 4); pack; parallelize",
     "tile(64, 0, 0, 64); vectorize(lane, 2); pack; parallelize",
     "jam(reuse, 2); vectorize(lane, 2); parallelize",
     "fuse(1); vectorize(lane, 2); parallelize",
     "distribute; vectorize(lane, 1); parallelize",
     "tile(0, 256, 0, 0); vectorize(lane, 4); parallelize",
+    "vectorize(lane, 6); parallelize",
     "parallelize",
     "normal",
 ];

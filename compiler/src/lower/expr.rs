@@ -237,15 +237,23 @@ impl Lowering<'_> {
                 let [a, b, c] = self.b.alike([first, arguments[1], arguments[2]]);
                 self.b.pure(self.b.shape(a), Op::Fma { a, b, c, negate_product: false })
             }
-            _ => {
-                let mut scalar = |this: &mut Self, values: &[Reg]| {
-                    this.b.guarded(Shape::Scalar(ty), Op::Call(function, values.to_vec()))
-                };
-                match arguments.iter().all(|&argument| self.b.is_scalar(argument)) {
-                    true => scalar(self, arguments),
-                    false => self.lane_by_lane(ty, arguments, active, &mut scalar),
-                }
+            _ if permissions.approximate
+                && let Some(value) = self.approximate(function, first, active) =>
+            {
+                value
             }
+            _ => self.library_call(function, arguments, active),
+        }
+    }
+
+    pub(super) fn library_call(&mut self, function: MathFunction, arguments: &[Reg], active: &Active) -> Reg {
+        let ty = self.b.element(arguments[0]);
+        let mut scalar = |this: &mut Self, values: &[Reg]| {
+            this.b.guarded(Shape::Scalar(ty), Op::Call(function, values.to_vec()))
+        };
+        match arguments.iter().all(|&argument| self.b.is_scalar(argument)) {
+            true => scalar(self, arguments),
+            false => self.lane_by_lane(ty, arguments, active, &mut scalar),
         }
     }
 }

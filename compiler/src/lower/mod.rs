@@ -8,6 +8,7 @@
 //! In a lockstep loop the counter is the first of a group, and an iteration is that plus an offset.
 
 mod affine;
+mod approximate;
 mod bounds;
 mod builder;
 mod expr;

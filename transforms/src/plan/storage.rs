@@ -176,8 +176,10 @@ pub fn window(context: &[Affine], values: &[(&[Affine], &Affine)], scope: usize)
             let constant = lasts.iter().filter_map(Affine::as_constant).min();
             constant.map(Affine::from).or_else(|| lasts.into_iter().reduce(Affine::lesser))
         };
-        let extent =
-            values.iter().map(last).collect::<Option<Vec<_>>>()?.into_iter().reduce(Affine::greater)? + 1;
+        let mut lasts = values.iter().map(last).collect::<Option<Vec<_>>>()?;
+        lasts.sort_by(|a, b| (a.terms(), b.offset()).cmp(&(b.terms(), a.offset())));
+        lasts.dedup_by(|smaller, greatest| smaller.terms() == greatest.terms());
+        let extent = lasts.into_iter().reduce(Affine::greater)? + 1;
         Some(Window { first, extent })
     });
     windows.min_by_key(|window| (window.extent.as_constant().unwrap_or(i64::MAX), window.first.terms().len()))

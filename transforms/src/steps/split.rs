@@ -3,6 +3,8 @@
 //! In `d[i][j] = min(d[i][j], d[i][k] + d[k][j])` every loop carries a dependence, but only through row
 //! and column `k`. Before, at and after them, the iterations are independent.
 
+use std::collections::BTreeMap;
+
 use nestwise_ir::{Affine, Cond};
 
 use crate::linear;
@@ -58,5 +60,27 @@ pub fn split(model: &mut Model) -> bool {
             sides.iter().enumerate().map(piece).collect()
         });
     }
+    separate_temporaries(model);
     model.actions.len() != count
+}
+
+/// Gives each piece its own copy of a scalar that lives for one innermost iteration, so that it stays a register.
+fn separate_temporaries(model: &mut Model) {
+    for (array, depth) in model.private_depth.clone() {
+        let users = model.users_of(array);
+        if users.iter().any(|&id| model.actions[id].counters.len() != depth) {
+            continue;
+        }
+        let mut copies = BTreeMap::new();
+        for id in users {
+            let Action { piece, statement, .. } = &mut model.actions[id];
+            let copy = *copies
+                .entry(*piece)
+                .or_insert_with(|| model.nest.arrays.push(model.nest.arrays[array].clone()));
+            model.private_depth.insert(copy, depth);
+            statement.map_accesses(&mut |access| {
+                access.array = if access.array == array { copy } else { access.array }
+            });
+        }
+    }
 }
