@@ -11,7 +11,7 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use crate::memory::{load, stride_in};
-use crate::{Array, ArrayInfo, Atom, Extent, Guard, Nest, PARAM_LIMIT, Scan, Storage, Stride, Type};
+use crate::{Affine, Array, ArrayInfo, Atom, Extent, Guard, Nest, PARAM_LIMIT, Scan, Storage, Stride, Type};
 
 const POINTER_BYTES: u32 = size_of::<usize>() as u32;
 
@@ -31,7 +31,7 @@ impl Guard {
     /// The original nest must be able to run on `frame`: index arrays and row tables are read.
     pub unsafe fn passes(&self, nest: &Nest, frame: &[u64]) -> bool {
         // SAFETY: the caller's promise.
-        unsafe { Footprint::of(self, nest, frame) }.is_some_and(|footprint| footprint.is_separate(self, nest))
+        unsafe { Footprint::of(self, nest, frame) }.is_some_and(|footprint| footprint.lies_apart(self, nest))
     }
 
     /// The memory that the nest may touch, overlapping or not. `None` if an earlier part of the guard fails.
@@ -105,23 +105,26 @@ impl Values<'_> {
     /// # Safety
     /// The scanned elements must be readable.
     unsafe fn scan(&self, scan: &Scan) -> Option<[i64; 2]> {
-        let leaf = |atom: &Atom| self.leaf(atom, None);
-        let (first, last) = (scan.first.evaluate(&leaf)?, scan.last.evaluate(&leaf)?);
-        if first > last {
-            return Some([0, -1]);
-        }
         let info = &self.nest.arrays[scan.array];
         let Storage::Strided(strides) = &info.storage else { return None };
-        let &[stride] = strides.as_slice() else { return None };
-        let stride = stride_in(self.frame, stride);
+        let Some(shape) = self.shape(&scan.ranges, strides, None)? else { return Some([0, -1]) };
         let base = self.address(scan.array).checked_add(field_offset(info).into())?;
-        bytes_of(base, &[Dimension { least: first, greatest: last, stride }], info.element.bytes())?;
+        bytes_of(base, &shape, info.element.bytes())?;
+        let (rows, columns) = match shape[..] {
+            [columns] => (Dimension { least: 0, greatest: 0, stride: 0 }, columns),
+            [rows, columns] => (rows, columns),
+            _ => return None,
+        };
         let (mut least, mut greatest, mut descends) = (i64::MAX, i64::MIN, false);
-        for index in first..=last {
-            // SAFETY: the caller's promise; `bytes_of` showed that the address does not wrap.
-            let value = unsafe { load(info.element, base.wrapping_add_signed(index * stride)) } as i64;
-            descends |= value < greatest;
-            (least, greatest) = (least.min(value), greatest.max(value));
+        for row in rows.least..=rows.greatest {
+            let row = base.wrapping_add_signed(row * rows.stride);
+            for column in columns.least..=columns.greatest {
+                // SAFETY: the caller's promise; `bytes_of` showed that the address does not wrap.
+                let value =
+                    unsafe { load(info.element, row.wrapping_add_signed(column * columns.stride)) } as i64;
+                descends |= value < greatest;
+                (least, greatest) = (least.min(value), greatest.max(value));
+            }
         }
         let wrapped = info.element == Type::U64 && least < 0;
         let usable = is_bounded(least) && is_bounded(greatest) && !wrapped && !(scan.ascending && descends);
@@ -129,9 +132,14 @@ impl Values<'_> {
     }
 
     /// The outer `None` is an overflow; the inner one an empty range.
-    fn shape(&self, extent: &Extent, strides: &[Stride], row: Option<i64>) -> Option<Option<Shape>> {
+    fn shape(
+        &self,
+        ranges: &[(Affine, Affine)],
+        strides: &[Stride],
+        row: Option<i64>,
+    ) -> Option<Option<Shape>> {
         let leaf = |atom: &Atom| self.leaf(atom, row);
-        let ranges = extent.ranges.get(usize::from(row.is_some())..)?;
+        let ranges = ranges.get(usize::from(row.is_some())..)?;
         if ranges.len() != strides.len() {
             return None;
         }
@@ -173,7 +181,7 @@ impl Footprint {
             let (info, address) = (&nest.arrays[extent.array], values.address(extent.array));
             match &info.storage {
                 Storage::Strided(strides) => {
-                    if let Some(shape) = values.shape(extent, strides, None)? {
+                    if let Some(shape) = values.shape(&extent.ranges, strides, None)? {
                         let first = address.checked_add(field_offset(info).into())?;
                         let bytes = bytes_of(first, &shape, info.element.bytes())?;
                         footprint.add_block(extent.array, extent.written, bytes, address, shape);
@@ -213,7 +221,7 @@ impl Footprint {
         let owner = fields.find(|(other, field)| same_record(info, field) && values.address(*other) == table);
         let owner = owner.map_or(array, |(first_field, _)| first_field);
         for index in least..=greatest {
-            let Some(shape) = values.shape(extent, strides, Some(index))? else { continue };
+            let Some(shape) = values.shape(&extent.ranges, strides, Some(index))? else { continue };
             // SAFETY: the caller's promise.
             let address = unsafe { load(Type::U64, table.wrapping_add_signed(index * entries[0].stride)) };
             let Range { start, end } = bytes_of(address, &shape, unit_bytes(info))?;
@@ -226,7 +234,7 @@ impl Footprint {
         Some(())
     }
 
-    fn is_separate(self, guard: &Guard, nest: &Nest) -> bool {
+    fn lies_apart(self, guard: &Guard, nest: &Nest) -> bool {
         for (position, block) in self.blocks.iter().enumerate() {
             let unit = unit_bytes(&nest.arrays[block.region.array]);
             if block.region.written && meets_itself(Shape::from_slice(&block.shape), unit) {

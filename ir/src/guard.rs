@@ -25,12 +25,12 @@ pub struct Guard {
     pub may_coincide: Vec<(Array, Array)>,
 }
 
-/// Inspects the elements `first..=last` of a one-dimensional index array.
+/// Inspects a box of an index array of one or two dimensions.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Scan {
     pub array: Array,
-    pub first: Affine,
-    pub last: Affine,
+    /// The least and greatest value of each subscript.
+    pub ranges: Vec<(Affine, Affine)>,
     /// The elements must never decrease: they are loop bounds, so the range between them is all visited.
     pub ascending: bool,
 }

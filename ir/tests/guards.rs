@@ -85,7 +85,7 @@ fn scans_bound_indirect_subscripts() {
     guard.bounded.push(Param::new(0));
     guard.extents[0].ranges[0] = (Param::new(1).into(), Param::new(2).into());
     let last = Affine::from(Param::new(0)) - 1;
-    guard.scans.push(Scan { array: Array::new(1), first: 0.into(), last, ascending: true });
+    guard.scans.push(Scan { array: Array::new(1), ranges: vec![(0.into(), last)], ascending: true });
     let indices = [-1i32, 4, 2];
     let bytes = |count: u64| {
         // SAFETY: a count beyond the indices fails before the scan.

@@ -38,7 +38,7 @@ pub struct Call<'a> {
 impl Checker {
     pub fn new(function: Function, nest: Arc<Nest>, guard: Guard) -> Checker {
         let scan_guard = |(at, scan): (usize, &nestwise_ir::Scan)| {
-            let ranges = vec![(scan.first.clone(), scan.last.clone())];
+            let ranges = scan.ranges.clone();
             Guard {
                 bounded: guard.bounded.clone(),
                 scans: guard.scans[..at].to_vec(),

@@ -13,7 +13,7 @@ NEST(scaled_product) {
     }
 }
 
-// fires: store; schedule; sink; tile(0, 16, 16, 0); jam(reuse, 4); vectorize(lane, 1); pack; parallelize => panel of a
+// fires: store; schedule; tile(0, 16, 16, 0); jam(reuse, 4); vectorize(lane, 1); pack; parallelize => panel of a
 NEST(cholesky) {
     EACH(j, 0, n) {
         double diagonal = a[j][j];
@@ -64,5 +64,35 @@ NEST(time_steps) {
     EACH(t, 0, 9) {
         EACH(i, 1, n - 1) EACH(j, 1, n - 1) b[i][j] = 0.25 * (a[i - 1][j] + a[i + 1][j] + a[i][j - 1] + a[i][j + 1]);
         EACH(i, 1, n - 1) EACH(j, 1, n - 1) a[i][j] = 0.25 * (b[i - 1][j] + b[i + 1][j] + b[i][j - 1] + b[i][j + 1]);
+    }
+}
+
+// refuses: parallelize => a
+// fires: tile(16, 0, 0, 32); vectorize(lane, 1); pack; parallelize => panel of a
+NEST(intervals) {
+    for (int i = n - 2; i >= 0; i--) EACH(j, i + 1, n) {
+        int best = 1000;
+        EACH(k, i, j) {
+            int both = (int)a[i][k] + (int)a[k + 1][j];
+            best = both < best ? both : best;
+        }
+        a[i][j] = best % 50 + b[i][j] * 9;
+    }
+}
+
+// fires: vectorize(lane, 1); parallelize => c: buffer of
+NEST(rows_of_scratch) {
+    EACH(t, 0, 3) EACH(i, 0, n) {
+        c[i][0] = a[0][i];
+        EACH(j, 1, n) c[i][j] = a[j][i] / (2 + c[i][j - 1]);
+        for (int j = n - 2; j >= 0; j--) a[j][i] = c[i][j] + 0.5 * a[j + 1][i];
+    }
+}
+
+// fires: split; vectorize(lane, 2) => via: in registers
+NEST(paths_through_a_scalar) {
+    EACH(k, 0, n) EACH(i, 0, n) EACH(j, 0, n) {
+        double via = a[i][k] + a[k][j];
+        a[i][j] = via < a[i][j] ? via : a[i][j];
     }
 }

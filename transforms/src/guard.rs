@@ -79,10 +79,12 @@ pub fn derive(
     let anything = isl.set("", &[], &Cond::TRUE)?.params()?;
     for (array, least, _) in &parameters.of_scans {
         // Scans come before the condition, so they cannot rely on it.
-        let scan = survey.scan(&Ranges { isl: &isl, known: &anything }, *array)?;
+        let scan =
+            survey.scan(&Ranges { isl: &isl, known: &anything }, *array, nest.arrays[*array].rank())?;
         let premature =
             |value: &Affine| value.any(|atom| matches!(atom, Atom::Param(param) if param >= least));
-        let scan = scan.filter(|scan| !premature(&scan.first) && !premature(&scan.last));
+        let scan =
+            scan.filter(|scan| !scan.ranges.iter().any(|(first, last)| premature(first) || premature(last)));
         guard.scans.push(scan.ok_or_else(|| cannot_inspect(nest, *array))?);
     }
     for (array, info) in &nest.arrays {
@@ -186,21 +188,45 @@ impl Survey {
         arrays
     }
 
-    /// The values of the first subscript, if the nest is certain to reach the least and the greatest.
-    fn surely_reached(&self, ranges: &Ranges, array: Array) -> Result<Option<Set>, Refusal> {
+    /// The values of these subscripts, if the nest is certain to reach all that it may.
+    fn surely_reached(
+        &self,
+        ranges: &Ranges,
+        array: Array,
+        dimensions: &[usize],
+    ) -> Result<Option<Set>, Refusal> {
         let sites: Vec<&Site> = self.sites.get(&array).into_iter().flatten().collect();
         let (uncertain, certain): (Vec<&Site>, Vec<&Site>) = sites.iter().partition(|site| site.uncertain);
-        let reached = ranges.values(&certain, &[0])?;
-        Ok(ranges.values(&uncertain, &[0])?.is_subset(&reached)?.then_some(reached))
+        let reached = ranges.values(&certain, dimensions)?;
+        Ok(ranges.values(&uncertain, dimensions)?.is_subset(&reached)?.then_some(reached))
     }
 
-    fn scan(&self, ranges: &Ranges, array: Array) -> Result<Option<Scan>, Refusal> {
-        let Some(reached) = self.surely_reached(ranges, array)? else { return Ok(None) };
+    fn scan(&self, ranges: &Ranges, array: Array, rank: usize) -> Result<Option<Scan>, Refusal> {
+        let Some(reached) = self.surely_reached(ranges, array, &[0, 1][..rank])? else { return Ok(None) };
         let touched = ranges.touched(&reached)?;
-        let (first, last) = ranges.extremes(reached, false)?;
-        let (first, last) =
-            (Affine::select(touched.clone(), first, 0.into()), Affine::select(touched, last, (-1).into()));
-        Ok(Some(Scan { array, first, last, ascending: self.ascending.contains(&array) }))
+        let sides = match rank {
+            1 => vec![reached],
+            _ => {
+                let (rows, columns) = (
+                    reached.copy()?.project_out(DimType::Set, 1, 1)?,
+                    reached.copy()?.project_out(DimType::Set, 0, 1)?,
+                );
+                // The box is readable if its corners are.
+                if !rows.copy()?.flat_product(columns.copy()?)?.is_subset(&reached)? {
+                    return Ok(None);
+                }
+                vec![rows, columns]
+            }
+        };
+        let range = |side: Set| {
+            let (first, last) = ranges.extremes(side, false)?;
+            Ok((
+                Affine::select(touched.clone(), first, 0.into()),
+                Affine::select(touched.clone(), last, (-1).into()),
+            ))
+        };
+        let ranges = sides.into_iter().map(range).collect::<Result<_, Refusal>>()?;
+        Ok(Some(Scan { array, ranges, ascending: self.ascending.contains(&array) }))
     }
 
     fn extent(&self, ranges: &Ranges, nest: &Nest, array: Array) -> Result<Option<Extent>, Refusal> {
@@ -211,7 +237,7 @@ impl Survey {
         let sites: Vec<&Site> =
             self.sites.iter().filter(|entry| related(*entry.0)).flat_map(|entry| entry.1).collect();
         let has_rows = matches!(nest.arrays[array].storage, Storage::Rows(_));
-        if has_rows && self.surely_reached(ranges, array)?.is_none() {
+        if has_rows && self.surely_reached(ranges, array, &[0])?.is_none() {
             return Err(cannot_inspect(nest, array));
         }
         let range = |dimension: usize| match has_rows && dimension > 0 {
@@ -304,13 +330,22 @@ fn solve_piece(piece: &[Affine], counter: Counter) -> Option<(Affine, Cond)> {
             .filter(usable)
             .map(|constraint| linear::bound(constraint, counter))
             .reduce(Affine::greater)?;
-        let mut stride = 1;
+        let mut divisors = Vec::new();
         for constraint in piece {
             constraint.visit(&mut |atom| match atom {
-                Atom::Div(dividend, divisor) if dividend.mentions(counter) => stride *= divisor,
+                Atom::Div(dividend, divisor) if dividend.mentions(counter) => divisors.push(*divisor),
                 _ => {}
             });
         }
+        divisors.sort_unstable();
+        divisors.dedup();
+        if let [divisor] = divisors[..]
+            && let Some(residue) =
+                linear::equalities(piece).find_map(|equality| residue(equality, counter, divisor))
+        {
+            return Some(least.clone() + (residue - least).modulo(divisor));
+        }
+        let stride = divisors.into_iter().fold(1, i64::saturating_mul);
         let holds = |value: &Affine| {
             linear::all_hold(piece.iter().map(|constraint| constraint.substitute(counter, value)))
         };
@@ -319,4 +354,13 @@ fn solve_piece(piece: &[Affine], counter: Counter) -> Option<(Affine, Cond)> {
     })?;
     let cond = linear::all_hold(piece.iter().map(|constraint| constraint.substitute(counter, &value)));
     Some((value, cond))
+}
+
+/// What an equality says that the counter is, apart from multiples of the divisor.
+fn residue(equality: &Affine, counter: Counter, divisor: i64) -> Option<Affine> {
+    let multiples = equality.terms().iter().filter(|(_, factor)| factor % divisor == 0);
+    let rest =
+        multiples.fold(equality.clone(), |rest, (atom, factor)| rest - Affine::from(atom.clone()) * *factor);
+    (rest.coefficient(counter) == 1 && linear::is_linear_in(&rest, counter))
+        .then(|| Affine::from(counter) - rest)
 }

@@ -1,6 +1,8 @@
 //! The border with isl: conditions and accesses go in as text, and sets come back as constraints.
 
 use std::collections::BTreeMap;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use isl_rs::{Aff, BasicSet, Context, DimType, Map, Mat, Options, Set, UnionMap, Val};
 use nestwise_ir::{Access, Affine, Array, Atom, Cond, Counter, Nest, Node, Param};
@@ -66,6 +68,21 @@ impl Isl {
         let scanned = parameters.of_scans.iter().flat_map(|scan| [scan.1, scan.2]);
         let all = parameters.of_nest.iter().copied().chain(scanned).collect();
         Ok(Isl { context, parameters: parameters.clone(), all })
+    }
+
+    /// Makes isl give up on `work` after `limit`.
+    pub fn within<T>(&self, limit: Duration, work: impl FnOnce() -> T) -> T {
+        let ((finished, timer), ptr) = (mpsc::channel::<()>(), self.context.ptr);
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                if timer.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    Context { ptr, should_free_on_drop: false }.abort();
+                }
+            });
+            let result = work();
+            drop(finished);
+            result
+        })
     }
 
     /// `{ name[counters] : cond }`

@@ -43,7 +43,9 @@ impl Printer<'_> {
         let info = &self.nest.arrays[scan.array];
         self.line(&format!("long {least} = 0, {greatest} = -1;"));
         let Storage::Strided(strides) = &info.storage else { return self.line("return 0;") };
-        let shape = self.shape(&[(scan.first.clone(), scan.last.clone())], strides);
+        let (shape, rank) = (self.shape(&scan.ranges, strides), scan.ranges.len());
+        // With one dimension, the empty one that ends `shape` stands for the rows.
+        let [rows, columns] = if rank == 1 { ["shape[1]", "shape[0]"] } else { ["shape[0]", "shape[1]"] };
         let (address, offset, bytes) = (self.address(scan.array), field_offset(info), info.element.bytes());
         let element = self.unit.type_name(info.element, 1);
         let mut refusal = format!("{} || {}", unbounded(&least), unbounded(&greatest));
@@ -56,11 +58,11 @@ impl Printer<'_> {
         self.line(&format!(
             "{{
     const struct nestwise_dimension shape[] = {shape};
-    if (nestwise_span_of(&failed, {address}, {offset}, shape, 1, {bytes}).end && !failed) {{
-      long n, descends = 0;
+    if (nestwise_span_of(&failed, {address}, {offset}, shape, {rank}, {bytes}).end && !failed) {{
+      long m, n, descends = 0;
       {least} = {}, {greatest} = {};
-      for (n = shape->least; n <= shape->greatest; n++) {{
-        const long value = *({element}_u *)({address} + {offset} + n * shape->stride);
+      for (m = {rows}.least; m <= {rows}.greatest; m++) for (n = {columns}.least; n <= {columns}.greatest; n++) {{
+        const long value = *({element}_u *)({address} + {offset} + m * {rows}.stride + n * {columns}.stride);
         descends |= value < {greatest};
         {least} = nestwise_min({least}, value), {greatest} = nestwise_max({greatest}, value);
       }}

@@ -142,8 +142,7 @@ fn random_guard(random: &mut ChaCha8Rng) -> (Nest, Guard) {
     guard.bounded = (0..random.random_range(2..4)).map(Param::from_u32).collect();
     guard.scans.push(Scan {
         array: indices,
-        first: 0.into(),
-        last: param(0),
+        ranges: vec![(0.into(), param(0))],
         ascending: random.random_ratio(1, 4),
     });
     guard.condition = Cond::any([Cond::at_most(param(2) * 3, 9), Cond::less(param(1).div_floor(2), 1)]);

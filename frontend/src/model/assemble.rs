@@ -458,7 +458,7 @@ impl Numbering<'_, '_, '_> {
     }
 
     fn index_array(&mut self, place: Array) -> Array {
-        if let Place::Indices { base, address, stride, ty } = &self.modeller.places[place.index()]
+        if let Place::Indices { base, address, row, stride, ty } = &self.modeller.places[place.index()]
             && !self.arrays.accesses.contains_key(&place)
         {
             let (name, address) =
@@ -466,7 +466,9 @@ impl Numbering<'_, '_, '_> {
             let array = self.arrays.push(
                 name,
                 *ty,
-                Storage::Strided(vec![Stride::Constant(*stride)]),
+                Storage::Strided(
+                    row.map(Stride::Param).into_iter().chain([Stride::Constant(*stride)]).collect(),
+                ),
                 Address::At(address),
             );
             self.arrays.accesses.insert(place, Access::scalar(array));

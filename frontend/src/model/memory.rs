@@ -6,7 +6,7 @@ use nestwise_ir::{self as ir, Access, Affine, Array, Atom, BinaryOp, Cond, State
 use super::context::Scope;
 use super::draft::Step;
 use super::integers::{converted, plain};
-use super::poly::Poly;
+use super::poly::{Poly, affine_varies};
 use super::value::{Base, Dimension, Index, Number, Place, Pointer, Table, Value, bytes};
 use super::{DraftCounter, LocalInfo, Modelled, Modeller};
 use crate::entry::{Source, test};
@@ -246,10 +246,32 @@ impl<'t, 'a> Modeller<'t, 'a> {
         let moving =
             moving.filter(|monomial, _| monomial.len() < 2 || monomial.iter().any(super::poly::varies));
         let address = Some(pointer.offset() - moving.clone()).filter(|address| !address.varies())?;
-        let subscript = self.affine(&moving.divide_exactly(&stride.into())?)?;
+        let (by_rows, along_row) = (
+            moving.filter(|monomial, _| monomial.len() > 1),
+            moving.filter(|monomial, _| monomial.len() < 2),
+        );
+        let (mut subscripts, mut row) =
+            (vec![self.affine(&along_row.divide_exactly(&stride.into())?)?], None);
+        if !by_rows.is_zero() {
+            let (counter, bytes) = self.row_of_indices(&by_rows, &subscripts[0])?;
+            subscripts.insert(0, counter.into());
+            row = Some(self.invariant_param(&bytes));
+        }
         let access =
-            self.access(Place::Indices { base, address, stride: stride as i64, ty }, vec![subscript]);
+            self.access(Place::Indices { base, address, row, stride: stride as i64, ty }, subscripts);
         Some(Index::exact(Atom::Load(Box::new(access))))
+    }
+
+    /// The counter that picks a row and the row's length, if the guard may inspect the indices as a rectangle.
+    fn row_of_indices(&self, by_rows: &Poly, column: &Affine) -> Option<(ir::Counter, Poly)> {
+        let is_fixed_loop = |scope: &Scope| match scope {
+            Scope::Loop { first, last: Some(last), .. } => !affine_varies(first) && !affine_varies(last),
+            _ => false,
+        };
+        let mut factors = by_rows.split()?.0;
+        let (Atom::Counter(counter), bytes) = factors.pop_first()? else { return None };
+        let is_rectangle = factors.is_empty() && column.is_linear() && !column.mentions(counter);
+        (is_rectangle && self.context.scopes.iter().all(is_fixed_loop)).then_some((counter, bytes))
     }
 
     fn load_pointer(&mut self, pointer: Pointer) -> Modelled<Pointer> {

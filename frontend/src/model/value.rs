@@ -80,8 +80,8 @@ pub struct Member {
 pub enum Place {
     /// One element. An access to it has no subscripts until all have been seen and shapes are chosen.
     Element(Pointer, Type),
-    /// A one-dimensional array of indices.
-    Indices { base: Param, address: Poly, stride: i64, ty: Type },
+    /// An array of indices, with one dimension or with rows of so many bytes.
+    Indices { base: Param, address: Poly, row: Option<Param>, stride: i64, ty: Type },
 }
 
 impl Index {

@@ -1,5 +1,7 @@
 //! isl's scheduler, which skews, shifts and fuses until as many loops as possible can be tiled together.
 
+use std::time::Duration;
+
 use isl_rs::{
     DimType, Map, Options, ScheduleConstraints, ScheduleNode, ScheduleNodeType, UnionMap, UnionSet,
 };
@@ -14,6 +16,10 @@ use crate::{Refusal, legality, normal};
 
 const MOST_COEFFICIENT: i32 = 4;
 const MOST_SHIFT: i32 = 16;
+/// The scheduler's operations work on far larger tables than those of the analysis.
+const MOST_OPERATIONS: u64 = 80_000;
+/// Its cuts can make numbers grow without end, which no count of operations notices. Usually it takes 50 ms.
+const MOST_TIME: Duration = Duration::from_secs(4);
 const MOST_ACTIONS: usize = 24;
 
 pub fn schedule(model: &Model) -> Result<Vec<Tree>, Refusal> {
@@ -51,9 +57,11 @@ pub fn schedule(model: &Model) -> Result<Vec<Tree>, Refusal> {
         )?)?)?;
     }
     let nearest = without_edges(&isl, &nearest)?.map_or_else(|| nearest.coalesce(), Ok)?;
+    isl.context.reset_operations();
+    isl.context.set_max_operations(MOST_OPERATIONS);
     let constraints =
         ScheduleConstraints::on_domain(domain)?.set_validity(nearest.copy()?)?.set_proximity(nearest)?;
-    let root = constraints.compute_schedule()?.get_root()?;
+    let root = isl.within(MOST_TIME, || constraints.compute_schedule())?.get_root()?;
     let mut trees = convert(&isl, model, &root, &vec![Vec::new(); model.actions.len()])?;
     legality::check(model, &trees)?;
     normal::order_for_stride(model, &mut trees);
