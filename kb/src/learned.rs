@@ -10,11 +10,13 @@
 //!    applied to that nest are dropped. With no trial near, it is the nest's typical loss.
 //! 4. Proposals are ranked by weighted loss, with a charge for repeating an area, because a recipe
 //!    that is illegal on the new nest usually takes its area with it.
+//! 5. If the first few are all illegal, the nearest nests were less alike than they looked. So the best
+//!    recipe of each nest in a wider circle comes next.
 
 use std::collections::{HashMap, HashSet};
 
-use nestwise_features::Features;
-use nestwise_transforms::NORMAL_FORM_VERSION;
+use nestwise_features::{Feature, Features};
+use nestwise_transforms::{NORMAL_FORM_VERSION, Recipe, Step, StepKind};
 
 use crate::profile::{EXPLORED, Profile, Ranking, Trial};
 use crate::recipe_space::Point;
@@ -34,6 +36,9 @@ const NEGLIGIBLE: f32 = 0.02;
 const LEAST_NEIGHBOURS: usize = 4;
 const SHARED_PROPOSALS: usize = 32;
 const CHOICES: usize = 16;
+const FIRST_CHOICES: usize = 5;
+const WIDER_CIRCLE: usize = 12;
+const CLEAR_SPEED_UP: f64 = 1.5;
 /// In recipe space: trials within about this distance of each other smooth out each other's noise.
 const SUB_AREA: f32 = 8.0;
 /// A trial this far away says as much as the typical loss does.
@@ -68,11 +73,59 @@ pub(crate) fn choices(profiles: &[Profile], weights: &Weights, query: &Query) ->
     }));
     let mut choices: Vec<Choice> =
         ranked.iter().map(|scored| choice(scored.trial, &neighbours, &weights, query)).collect();
-    if let Some(at) = ranked.iter().position(|scored| !scored.pays()) {
-        let precedents = choices[at].precedents.clone();
-        choices.insert(at, Choice { recipe: None, basis: Basis::Precedent, speedup: Some(1.0), precedents });
+    let paying = ranked.iter().take_while(|scored| scored.pays()).count();
+    if let Some(first_doubtful) = choices.get(paying) {
+        let precedents = first_doubtful.precedents.clone();
+        choices
+            .insert(paying, Choice { recipe: None, basis: Basis::Precedent, speedup: Some(1.0), precedents });
     }
-    choices
+    if paying >= FIRST_CHOICES {
+        choices.splice(FIRST_CHOICES..FIRST_CHOICES, wider_circle(profiles, &weights, query));
+    }
+    let size = |features: &Features| features.get(Feature::Size).unwrap_or(u8::MAX);
+    let is_larger = neighbours
+        .first()
+        .is_some_and(|nearest| size(&query.features) > size(&nearest.profile.subject.features));
+    choices.into_iter().flat_map(|choice| adapted(choice, query, is_larger)).collect()
+}
+
+/// The best recipe of each of the nearest nests, nearest first.
+fn wider_circle(profiles: &[Profile], weights: &Weights, query: &Query) -> Vec<Choice> {
+    let gained = |profile: &&Profile| profile.is_explored() && profile.best_speedup() > Some(CLEAR_SPEED_UP);
+    let distance = |profile: &Profile| weights.distance(&query.features, &profile.subject.features);
+    let mut circle: Vec<(u32, &Profile)> = Vec::new();
+    for profile in profiles.iter().filter(gained) {
+        let distance = distance(profile);
+        if circle.get(WIDER_CIRCLE - 1).is_none_or(|last| distance < last.0) {
+            circle.insert(circle.partition_point(|other| other.0 <= distance), (distance, profile));
+            circle.truncate(WIDER_CIRCLE);
+        }
+    }
+    let best = |(_, profile): (u32, &Profile)| {
+        let (recipe, speedup) = profile.speedups().next()?;
+        let similarity = weights.similarity(&query.features, &profile.subject.features);
+        let precedents =
+            vec![Precedent { program: profile.subject.name(), similarity, speedup: Some(speedup) }];
+        Some(Choice { recipe: Some(recipe), basis: Basis::Precedent, speedup: Some(speedup), precedents })
+    };
+    circle.into_iter().filter_map(best).collect()
+}
+
+/// Adds what a precedent's spelling or size hid. Threads that did not pay on it may on a larger nest, and cost
+/// a small entry nothing. An accumulator has to move into its array before its loop can be tiled.
+fn adapted(mut choice: Choice, query: &Query, is_larger: bool) -> Vec<Choice> {
+    let Some(recipe) = choice.recipe.clone() else { return vec![choice] };
+    let has = |kind: StepKind| recipe.steps().iter().any(|step| step.kind() == kind);
+    let bare =
+        |kind: StepKind, wanted: bool| Step::new(kind, Vec::new()).ok().filter(|_| wanted && !has(kind));
+    let store =
+        bare(StepKind::Store, has(StepKind::Schedule) && query.features.get(Feature::ScalarSum) > Some(0));
+    let steps: Vec<Step> = store.into_iter().chain(recipe.steps().iter().cloned()).collect();
+    let threaded = bare(StepKind::Parallelize, is_larger && query.threads > 1 && has(StepKind::Vectorize))
+        .and_then(|step| Recipe::new([&steps[..], &[step]].concat()).ok())
+        .map(|recipe| Choice { recipe: Some(recipe), ..choice.clone() });
+    choice.recipe = Recipe::new(steps).ok().or(choice.recipe);
+    threaded.into_iter().chain([choice]).collect()
 }
 
 impl Scored<'_> {

@@ -28,7 +28,7 @@ pub struct Chosen {
     pub kernel: Kernel,
 }
 
-/// A candidate that is illegal, or past a limit, gives way to the next. Only a bug of ours is an error.
+/// A candidate that is illegal, past a limit, or misfires gives way to the next. Only a bug of ours is an error.
 pub fn choose(
     analysis: &Analysis,
     knowledge: &Knowledge,
@@ -37,14 +37,23 @@ pub fn choose(
 ) -> Result<Decision, Refusal> {
     let mut candidates = knowledge.candidates(request.query, request.strategy, request.seed);
     if request.eager && request.strategy != Strategy::Original {
-        let recipe = Some(Recipe::default());
         candidates.retain(|choice| choice.recipe.is_some());
-        candidates.push(Choice { recipe, basis: Basis::Guess, speedup: None, precedents: Vec::new() });
+        candidates.push(guess(Recipe::default()));
     }
-    for choice in candidates {
+    let (mut candidates, mut simpler) = (candidates.into_iter().peekable(), None);
+    let is_experience = |choice: &Choice| choice.recipe.is_some() && choice.basis != Basis::Guess;
+    while let Some(choice) =
+        candidates.next_if(is_experience).or_else(|| simpler.take()).or_else(|| candidates.next())
+    {
         let Some(recipe) = &choice.recipe else { return Ok(Decision::Keep(Some(choice))) };
+        let may_misfire = request.strategy == Strategy::Learned && choice.basis != Basis::Measured;
         let lowered = match analysis.plan(recipe) {
             Ok(plan) if request.tried.contains(plan.recipe()) => continue,
+            Ok(plan) if may_misfire && let Some(better) = analysis.simpler_than(&plan) => {
+                tracing::debug!(%recipe, "misfires");
+                simpler = Some(guess(better.clone()));
+                continue;
+            }
             planned => planned.and_then(|plan| Ok((lower(&plan, target)?, plan))),
         };
         match lowered {
@@ -54,4 +63,8 @@ pub fn choose(
         }
     }
     Ok(Decision::Keep(None))
+}
+
+fn guess(recipe: Recipe) -> Choice {
+    Choice { recipe: Some(recipe), basis: Basis::Guess, speedup: None, precedents: Vec::new() }
 }

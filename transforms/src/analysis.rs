@@ -10,11 +10,18 @@ use crate::model::Model;
 use crate::tree::Tree;
 use crate::{Plan, Recipe, Refusal, StepKind, Traits, dependences, guard, normal, privatize, steps};
 
+/// What can be had with no experience.
+const SIMPLE_RECIPES: [&str; 4] =
+    ["vectorize(lane, 2); parallelize", "vectorize(lane, 2)", "jam(middle, 4); parallelize", "normal"];
+/// A rough count is believed only beyond this factor.
+const CLEARLY_SLOWER: f64 = 1.5;
+
 pub struct Analysis {
     guard: Guard,
     plain: Form,
     /// After the steps that change statements: `store`, `split`, and both. `None` if they change nothing.
     rewritten: [OnceCell<Result<Option<Form>, Refusal>>; 3],
+    simple: OnceCell<Option<(Recipe, f64)>>,
 }
 
 /// A model, with the schedules that recipes start from.
@@ -40,7 +47,12 @@ impl Analysis {
         let (guard, context) = guard::derive(nest, &parameters, skips_idle)?;
         let mut model = Model::new(nest, parameters, context);
         privatize::privatize(&mut model)?;
-        Ok(Analysis { guard, plain: Form::new(model)?, rewritten: Default::default() })
+        Ok(Analysis {
+            guard,
+            plain: Form::new(model)?,
+            rewritten: Default::default(),
+            simple: OnceCell::new(),
+        })
     }
 
     /// What every plan's guard includes.
@@ -82,6 +94,19 @@ impl Analysis {
         plan.recipe =
             Recipe::new(effective.map(|(step, _)| step.clone()).collect()).unwrap_or_else(|_| recipe.clone());
         Ok(plan)
+    }
+
+    /// A simple recipe that is clearly faster by a rough count, if the plan misfires: it gives up vectors, say,
+    /// or walks down columns.
+    pub fn simpler_than(&self, plan: &Plan) -> Option<&Recipe> {
+        let (recipe, cycles) = self
+            .simple
+            .get_or_init(|| {
+                let plans = SIMPLE_RECIPES.iter().filter_map(|text| self.plan(&text.parse().ok()?).ok());
+                plans.map(|plan| (plan.recipe, plan.rough_cycles)).min_by(|a, b| a.1.total_cmp(&b.1))
+            })
+            .as_ref()?;
+        (plan.rough_cycles > CLEARLY_SLOWER * cycles).then_some(recipe)
     }
 
     fn rewrite(

@@ -33,7 +33,7 @@ pub struct Traits {
     pub time_loop: bool,
     /// A bound depends on an outer counter.
     pub triangular: bool,
-    /// The statement reads the array that it writes, at a distance that is not constant.
+    /// The statement reads results of earlier outer iterations, at a distance that is not constant.
     pub pivots: bool,
     /// The step `split` has something to split.
     pub splittable: bool,
@@ -69,6 +69,16 @@ impl Traits {
             load.array == result.array && !load.subscripts.iter().zip(&result.subscripts).all(near)
         };
         let bounds = linear::conjuncts(&model.actions[action].domain).0;
+        let triangular = bounds.iter().any(|bound| linear::counters_in([bound]).len() > 1);
+        let outer_parallel = parallel.first() == Some(&&outer);
+        let beside = trees[part.path[0]].leaves();
+        let is_result = |(access, written): &(Access, bool)| {
+            !written
+                && !model.is_temporary(access.array)
+                && beside.iter().any(|leaf| model.actions[leaf.action].statement.target.array == access.array)
+        };
+        let builds_on_results =
+            triangular && !outer_parallel && !time_loop && part.accesses.iter().any(is_result);
         Traits {
             reuse: part.accesses.iter().any(|(access, _)| {
                 part.points.iter().any(|&depth| !moves(access, depth))
@@ -76,7 +86,7 @@ impl Traits {
             }),
             uniform_dependences: has_uniform_dependences(model),
             parallel_loops: parallel.len() as u32,
-            outer_parallel: parallel.first() == Some(&&outer),
+            outer_parallel,
             lane_vectorizes: roles.lane_vectorizes,
             strided_accesses: part
                 .accesses
@@ -88,8 +98,8 @@ impl Traits {
             reorderable_sum: reduction(statement).is_some_and(|found| !found.is_ordered)
                 && part.sums.len() > usize::from(time_loop),
             time_loop,
-            triangular: bounds.iter().any(|bound| linear::counters_in([bound]).len() > 1),
-            pivots: statement.loads().iter().any(is_pivot),
+            triangular,
+            pivots: builds_on_results || statement.loads().iter().any(is_pivot),
             splittable: !steps::split::cuts(model).is_empty(),
             parts: all.len() as u32,
         }

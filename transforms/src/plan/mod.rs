@@ -1,6 +1,7 @@
 //! A checked schedule with its storage decided: all that code generation needs.
 
 mod coincide;
+mod cost;
 mod pack;
 mod storage;
 mod utf;
@@ -30,6 +31,7 @@ pub struct Plan {
     /// Where each local array is kept.
     pub homes: BTreeMap<Array, Home>,
     pub(crate) recipe: Recipe,
+    pub(crate) rough_cycles: f64,
     guard: Guard,
     mappings: String,
 }
@@ -92,6 +94,7 @@ impl Plan {
         let packed = pack && pack::pack(&mut draft)?;
         storage::place_temporaries(&mut draft)?;
         let (body, mappings) = (draft.items(legal.trees(), &[]), utf::text(&draft));
+        let rough_cycles = cost::cycles(&draft);
         let Draft { nest, homes, .. } = draft;
         Ok((
             Plan {
@@ -100,6 +103,7 @@ impl Plan {
                 body,
                 homes,
                 recipe: Recipe::default(),
+                rough_cycles,
                 guard,
                 mappings,
             },

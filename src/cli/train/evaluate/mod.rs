@@ -83,6 +83,20 @@ pub fn evaluate(args: EvaluateArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// The candidates from the first that `run` and `cc` would accept.
+fn without_misfires(piece: &Workpiece, mut candidates: Vec<Recipe>) -> Vec<Recipe> {
+    let screened = piece.analyzed(|analysis| {
+        let mut simpler = None;
+        let suits = |recipe: &Recipe| {
+            let Ok(plan) = analysis.plan(recipe) else { return false };
+            analysis.simpler_than(&plan).inspect(|&better| simpler = Some(better.clone())).is_none()
+        };
+        let first = candidates.iter().position(suits).unwrap_or(candidates.len());
+        Ok(candidates.drain(first..).chain(simpler).collect())
+    });
+    screened.unwrap_or_default()
+}
+
 impl Lineup {
     fn new(entrant: &Entrant, advice: Advice) -> Lineup {
         let (mut lineup, piece) = (Lineup::default(), &entrant.nest.piece);
@@ -90,8 +104,11 @@ impl Lineup {
             entrant.explorer.ranking().into_iter().take_while(|trial| trial.1 < entrant.nest.original);
         lineup.search_best = lineup.first_legal(piece, winners.map(|(recipe, _)| recipe));
         for (key, draws) in advice {
-            let chosen =
-                draws.iter().map(|candidates| lineup.first_legal(piece, candidates.iter())).collect();
+            let choose = |candidates: Vec<Recipe>| match key.1 {
+                Method::Learned => lineup.first_legal(piece, without_misfires(piece, candidates).iter()),
+                _ => lineup.first_legal(piece, candidates.iter()),
+            };
+            let chosen = draws.into_iter().map(choose).collect();
             lineup.chosen.insert(key, chosen);
         }
         lineup
