@@ -21,6 +21,9 @@ const NESTWISE: &str = env!("CARGO_BIN_EXE_nestwise");
 const ROUNDS: usize = 3;
 const MOST_MEGABYTES: f64 = 300.0;
 
+/// Makes the source of a file of some size.
+type Text = &dyn Fn(usize) -> String;
+
 struct Cost {
     seconds: f64,
     /// Of the largest process.
@@ -89,7 +92,7 @@ fn usual_files(folder: &Path) -> Result<Vec<PathBuf>> {
                  c[i * n + j] += {k}.5 * a[i * n + k] * b[k * n + j];\n}}\n"
         )
     };
-    let generated: [(&str, usize, &dyn Fn(usize) -> String); 4] =
+    let generated: [(&str, usize, Text); 4] =
         [("no_loops", 40, &plain), ("no_loops", 400, &plain), ("nests", 4, &nest), ("nests", 40, &nest)];
     let mut files = Vec::new();
     for (name, count, function) in generated {

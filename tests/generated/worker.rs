@@ -74,8 +74,11 @@ struct Entry<'a> {
     site: usize,
     nest: &'a Nest,
     guard: &'a Guard,
-    run: Box<dyn Fn(&[u64]) -> Result<bool> + 'a>,
+    run: Box<Run<'a>>,
 }
+
+/// Takes a frame, and tells whether it ran.
+type Run<'a> = dyn Fn(&[u64]) -> Result<bool> + 'a;
 
 pub fn main(job: &Job) -> Result<()> {
     if let Err(error) = contain(|| try_program(job)).unwrap_or_else(|panic| Err(anyhow!("panic: {panic}"))) {
@@ -238,8 +241,8 @@ impl Trial<'_> {
             });
         }
         let entries = plans.iter().map(|(subject, plan)| {
-            // SAFETY: as for the nest interpreter.
             let run = |frame: &[u64]| {
+                // SAFETY: as for the nest interpreter.
                 Ok(is_small(subject.nest, frame) && unsafe { schedule::run(subject.nest, plan, frame) }?)
             };
             Entry { site: subject.site, nest: subject.nest, guard: plan.guard(), run: Box::new(run) }
@@ -341,10 +344,8 @@ impl Trial<'_> {
     fn interpret_kernels(&self, isa: Isa, kernels: &[Lowered]) -> Result<()> {
         let entries = kernels.iter().map(|(subject, guard, kernel)| {
             // SAFETY: its guard passes.
-            let run = |frame: &[u64]| {
-                Ok(is_small(subject.nest, frame)
-                    && unsafe { nestwise_compiler::interpret(kernel, frame) } != 0)
-            };
+            let interpret = |frame: &[u64]| unsafe { nestwise_compiler::interpret(kernel, frame) };
+            let run = move |frame: &[u64]| Ok(is_small(subject.nest, frame) && interpret(frame) != 0);
             Entry { site: subject.site, nest: subject.nest, guard, run: Box::new(run) }
         });
         self.compare(&format!("loop IR interpreter, {isa:?}"), &entries.collect::<Vec<_>>()).map(drop)

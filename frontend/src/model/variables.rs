@@ -322,7 +322,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
 
     pub(super) fn define(&mut self, variable: Variable, initializer: Option<&Expr<'a>>) -> Modelled<()> {
         let info = &self.program.variables[variable];
-        if !info.automatic && !(info.is_const() && initializer.is_some()) {
+        if !(info.automatic || info.is_const() && initializer.is_some()) {
             return Ok(());
         }
         if let Type::Opaque(..) = info.ty.element() {

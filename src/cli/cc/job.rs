@@ -13,6 +13,8 @@ use tempfile::{NamedTempFile, TempDir};
 use super::rewriter::{self, Product};
 use crate::cli::toolchain::{CommandLine, Compiler, Role, Stage, output_of};
 
+const MESSAGES: &str = "messages";
+
 pub struct Job<'a> {
     compiler: &'a Compiler,
     words: &'a [OsString],
@@ -66,12 +68,15 @@ impl<'a> Job<'a> {
         let folder = tempfile::Builder::new().prefix("nestwise-").tempdir()?;
         let mut command = Command::new(std::env::current_exe()?);
         command.args(rewriter::arguments(folder.path(), self.compiler, self.words));
+        // Its messages wait for the original command: if that fails, its own are the only ones.
+        command.stderr(File::create(folder.path().join(MESSAGES))?);
         Ok(Rewriting { process: command.stdin(Stdio::null()).stdout(Stdio::null()).spawn()?, folder })
     }
 
     /// Once the original command has succeeded.
     pub fn finish(&self, mut rewriting: Rewriting) -> Result<()> {
         let status = rewriting.process.wait()?;
+        io::copy(&mut File::open(rewriting.folder.path().join(MESSAGES))?, &mut io::stderr())?;
         ensure!(status.success(), "the optimizer ended with {status}");
         let product = Product::for_command(&self.line);
         let sources = self.line.sources();

@@ -57,10 +57,10 @@ impl Memory {
     /// Reads every line of what the nest only reads, so that no first run in a process pays for cold pages.
     pub fn warm_up(&self) {
         for region in self.regions.iter().filter(|region| !region.written) {
-            // SAFETY: `new` was promised that the regions are mapped.
-            (region.start..region.end)
-                .step_by(64)
-                .for_each(|at| _ = black_box(unsafe { *(at as *const u8) }));
+            for at in (region.start..region.end).step_by(64) {
+                // SAFETY: `new` was promised that the regions are mapped.
+                black_box(unsafe { *(at as *const u8) });
+            }
         }
     }
 
