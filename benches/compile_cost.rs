@@ -22,7 +22,7 @@ const ROUNDS: usize = 3;
 const MOST_MEGABYTES: f64 = 300.0;
 
 /// Makes the source of a file of some size.
-type Text = &dyn Fn(usize) -> String;
+type Text<'a> = &'a dyn Fn(usize) -> String;
 
 struct Cost {
     seconds: f64,

@@ -1,11 +1,12 @@
 //! One preprocessed file, its sites, and the file rewritten to enter them.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use memchr::memmem;
 
 use crate::emit::{BELIEFS, EntryCode, entry_code};
-use crate::syntax::ast::{Program, Stmt, Syntax};
+use crate::syntax::ast::{ExprKind, Program, Stmt, Syntax};
 use crate::syntax::lexer::{Place, line_marker, may_have_loops};
 use crate::syntax::{Bodies, parse, pragma};
 use crate::{Hookup, Options, Site, limits, sites};
@@ -32,6 +33,9 @@ struct Patch {
     code: EntryCode,
     /// A short loop may be entered very often, so its small path gets a copy that shares nothing.
     duplicated: bool,
+    /// The variables that wait in memory while a short loop's large path calls out. Were they in registers,
+    /// the small path would pay for saving those.
+    parked: Vec<String>,
 }
 
 pub fn is_strict() -> bool {
@@ -101,8 +105,13 @@ impl Patch {
         let test = format!("{before_test}if (__builtin_expect({beliefs} && {work} >= ({least_work}), 0))");
         let state = format!("unsigned long long nestwise_state[2]; {own_memory}");
         let around = if self.duplicated {
+            let each = |write: fn(&String) -> String| self.parked.iter().map(write).collect::<String>();
+            let park = each(|name| format!("__typeof__({name}) volatile nestwise_parked_{name} = {name}; "));
+            let fetch = each(|name| format!("__typeof__({name}) {name} = nestwise_parked_{name}; "));
             vec![
-                format!("{{ {test} {{ {state} {frame}if ({enter}) {{ {after_success}}} else {{"),
+                format!(
+                    "{{ {test} {{ {state} {park}{frame}if ({enter}) {{ {after_success}}} else {{ {fetch}"
+                ),
                 format!("{leave} }} }} else {{"),
                 "} }".to_owned(),
             ]
@@ -136,6 +145,7 @@ fn examine(source: &[u8], options: &Options) -> Findings {
                     markers: [marker(&program, start), marker(&program, last.place)],
                     code: entry_code(&program, model),
                     duplicated: found.depth == 1,
+                    parked: unchanging_variables(&program, statements),
                 }
             }));
             findings.sites.push(Site {
@@ -152,6 +162,25 @@ fn examine(source: &[u8], options: &Options) -> Findings {
         }
     }
     findings
+}
+
+/// The local scalars from before the statements that nothing ever assigns or points to.
+fn unchanging_variables(program: &Program, statements: &[Stmt]) -> Vec<String> {
+    let mut names = BTreeSet::new();
+    for stmt in statements {
+        Syntax::Stmt(stmt).walk(&mut |node| {
+            if let Some(&ExprKind::Variable(variable)) = node.expr_kind() {
+                let info = &program.variables[variable];
+                let is_plain = info.automatic && info.ty.is_scalar() && !info.assigned && !info.exposed;
+                names.extend(
+                    (is_plain && info.declared_at <= statements[0].tokens.start)
+                        .then(|| info.name.to_owned()),
+                );
+            }
+            true
+        });
+    }
+    names.into_iter().collect()
 }
 
 fn starts_threads(stmt: &Stmt) -> bool {

@@ -57,7 +57,7 @@ NEST(paths) {
         if (a[i][k] + a[k][j] < a[i][j]) a[i][j] = a[i][k] + a[k][j];
 }
 
-// refuses: tile(8, 16, 4, 0) => b
+// refuses: jam(outer, 2) => b
 // fires: schedule; tile(8, 32, 4, 0); distribute; vectorize(lane, 1); parallelize => wavefront over tiles of t
 // idle: split
 NEST(time_steps) {
