@@ -1,4 +1,4 @@
-//! Past any of these a nest is declined at once. docs/modelled-c.md lists them.
+//! Past any of these a nest is declined at once. docs/limits.md lists them.
 
 /// Of statements, or of the operators in an expression.
 pub const NESTING: usize = 400;
@@ -19,6 +19,8 @@ pub const FUEL: usize = 400_000;
 pub const INDEX_ATOMS: usize = 200;
 /// The numbers in a struct that is copied, or in an initializer.
 pub const COPIED_NUMBERS: usize = 64;
+/// The initializer of a constant table, at file scope, that is worth reading.
+pub const TABLE_TOKENS: usize = 600;
 /// Sibling nests that are joined into one region.
 pub const JOINED_NESTS: usize = 6;
 /// Enough for the deepest nesting, also in a debug build.

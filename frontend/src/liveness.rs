@@ -120,7 +120,7 @@ impl<'a> Pass<'a> {
                 self.at_break = outer_break;
                 self.expression(value, true, live);
             }
-            StmtKind::Case(body) => {
+            StmtKind::Case(_, body) => {
                 self.statement(body, live);
                 self.at_cases.union_with(live);
             }

@@ -35,3 +35,19 @@ CASE(opted_out) {
 // declined: options of its own
 __attribute__((optimize("O0"))) static void untouched(int n, double *c) { EACH(i, 0, n) c[i] *= 3; }
 CASE(attribute) { untouched(n, c); }
+
+// declined: leaves a loop early
+CASE(return_from_a_switch) {
+    EACH(i, 0, n) switch (index[i]) {
+        case 2: return;
+        default: c[i] = 1;
+    }
+}
+
+// declined: ends under a condition
+CASE(conditional_break_from_a_switch) {
+    EACH(i, 0, n) switch (index[i]) {
+        case 2: if (a[i] > 0.5) break;
+        default: c[i] = 1;
+    }
+}

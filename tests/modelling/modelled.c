@@ -127,3 +127,126 @@ CASE(openmp_with_a_private) {
         if (value > 0.5) c[j * n + i] = exp(value);
     }
 }
+
+static const int east[] = {0, 1, -1, 0}, north[4] = {1, 0, 0, -1};
+// depth 2
+CASE(directions_from_a_table) {
+    static const double weight[2][2] = {{0.5, 1 / 3.}, {-2, 4}};
+    EACH(y, 0, n) EACH(x, 0, n) {
+        double pulled[4], total = 0;
+        EACH(k, 0, 4) total += pulled[k] = a[(y + north[k] + n) % n * n + (x + east[k] + n) % n];
+        EACH(k, 0, 4) c[(k * n + y) * n + x] = pulled[k] * weight[k / 2][k % 2] - total;
+    }
+}
+
+// depth 2
+CASE(components_declared_outside) {
+    double apart[3], force[3];
+    int k;
+    EACH(i, 0, n) {
+        for (k = 0; k < 3; k++) force[k] = 0;
+        EACH(j, 0, n) {
+            double square = 0;
+            for (k = 0; k < 3; k++) apart[k] = a[3 * i + k] - a[3 * j + k], square += apart[k] * apart[k];
+            if (square > 0.5) continue;
+            for (k = 0; k < 3; k++) force[k] += apart[k] / (1 + square);
+        }
+        for (k = 0; k < 3; k++) c[3 * i + k] = force[k];
+    }
+    if (n > 0) b[0] = apart[1], b[1] = force[2];
+}
+
+// depth 1
+CASE(a_forwarded_value_is_not_stale) {
+    EACH(i, 0, n * n) {
+        double old[2];
+        EACH(k, 0, 2) old[k] = a[2 * i + k];
+        EACH(k, 0, 2) a[2 * i + k] = old[1 - k] + 1;
+    }
+}
+
+// depth 2
+CASE(pixels_and_channels) {
+    unsigned char *from = (void *)a, *to = (void *)c;
+    EACH(y, 1, n - 1) EACH(x, 1, n - 1) EACH(k, 0, 3) {
+        int sum = 0;
+        EACH(v, -1, 2) EACH(u, -1, 2) sum += from[((y + v) * n + x + u) * 3 + k];
+        to[(y * n + x) * 3 + k] = sum / 9;
+    }
+}
+
+// depth 3
+CASE(channels_that_differ) { EACH(y, 0, n) EACH(x, 0, n) EACH(k, 0, 3) c[(y * n + x) * 3 + k] = a[y * n + x] * k; }
+
+// depth 3
+CASE(flat_copy_in_a_time_loop) {
+    size_t bytes = sizeof *a * n * n;
+    int cells = n * n;
+    EACH(t, 0, 3) {
+        EACH(i, 1, n - 1) EACH(j, 1, n - 1) b[i * n + j] = a[(i - 1) * n + j] + a[i * n + j + 1];
+        __builtin_memcpy(a, b, bytes);
+        EACH(at, 0, cells) a[at] *= 0.5;
+    }
+}
+
+// depth 3
+CASE(counter_taken_apart) {
+    int depth = n / 8 + 1, plane = n * n;
+    EACH(at, 0, plane * depth) c[(at % n * depth + at / plane) * n + at / n % n] = a[at];
+}
+
+// depth 2
+CASE(unsigned_counter_taken_apart) {
+    size_t side = n;
+    for (size_t at = 0; at < side * side; at++) c[at % side * side + at / side] = *a++;
+}
+
+// depth 2
+CASE(source_at_a_point) {
+    int source = index[1];
+    EACH(t, 0, 5) {
+        EACH(i, 1, n) b[i] += a[i] - a[i - 1];
+        EACH(i, 0, n - 1) a[i] += b[i + 1] - b[i];
+        a[source] += t, b[n / 2] -= 1;
+    }
+}
+
+static double activated(double x, int kind) {
+    switch (kind) {
+    case 0: return x;
+    case 3: x += 1;
+    case 17: case 20 ... 50: return x > 0.5 ? x : 0;
+    }
+    return -x;
+}
+// depth 2
+CASE(switches) {
+    EACH(i, 0, n) EACH(j, 0, n) {
+        switch (index[i * n + j] % 5) {
+        case 1: { c[i * n + j] = 1; break; }
+        default: c[i * n + j] -= 2;
+        case 2: c[i * n + j] *= 3; break;
+        case 4: continue;
+        }
+        b[i * n + j] = activated(a[i * n + j], n);
+    }
+}
+
+// depth 1
+CASE(division_by_constants) {
+    int *from = (void *)a, *to = (void *)c;
+    unsigned *rest = (void *)b;
+    EACH(i, 0, n * n) {
+        to[i] = from[i] / 7 ^ from[i] / 16 ^ from[i] % 1000003 ^ (from[i] | -2147483647 - 1) / 2147483647;
+        rest[i] = (unsigned)from[i] % 641 + (unsigned)from[i] / 4294967291u + (unsigned short)from[i] / 255;
+    }
+}
+
+// depth 2
+CASE(block_under_one_condition) {
+    EACH(i, 0, n) EACH(j, 0, n) {
+        if (a[i * n + j] > 0.95) continue;
+        double first = c[2 * (i * n + j)], second = c[2 * (i * n + j) + 1];
+        c[2 * (i * n + j)] = first + second, c[2 * (i * n + j) + 1] = first - second;
+    }
+}

@@ -52,3 +52,13 @@ NEST(edges) {
     EACH(i, 0, n) EACH(j, 0, n)
         c[i][j] = (j > 0 ? a[i][j - 1] : 1) + b[i][(j + 1) % n] + a[i][j + 2 < n ? j + 2 : n - 1];
 }
+
+// fires: vectorize(lane, 2); parallelize => parallel i
+NEST(library_extremes) {
+    double greatest = NAN, least = 0.75;
+    EACH(i, 0, n) EACH(j, 0, n) {
+        greatest = fmax(greatest, b[i][j] > 0.5 ? NAN : a[i][j]);
+        least = fmin(b[i][j], least);
+    }
+    c[0][0] = greatest, b[0][0] = least;
+}

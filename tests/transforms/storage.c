@@ -67,7 +67,7 @@ NEST(time_steps) {
     }
 }
 
-// refuses: parallelize => a
+// refuses: reverse(outer) => a
 // fires: tile(16, 0, 0, 32); vectorize(lane, 1); pack; parallelize => panel of a
 NEST(intervals) {
     for (int i = n - 2; i >= 0; i--) EACH(j, i + 1, n) {

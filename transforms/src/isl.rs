@@ -76,7 +76,8 @@ impl Isl {
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 if timer.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Timeout) {
-                    Context { ptr, should_free_on_drop: false }.abort();
+                    // An abort would leave an error with no message, which the bindings read through null.
+                    Context { ptr, should_free_on_drop: false }.set_max_operations(1);
                 }
             });
             let result = work();

@@ -6,12 +6,12 @@
 //! of the statements. Threads add that a parallel loop has no positive distance, and that a pipeline has no
 //! negative one in its inner loop either.
 
-use nestwise_ir::{Access, Affine, BinaryOp};
+use nestwise_ir::{Access, Affine};
 
 use crate::dependences::Dependence;
 use crate::model::Model;
 use crate::placed::Placed;
-use crate::reductions::{selection, split_by_lanes, split_by_tasks};
+use crate::reductions::{Combiner, selection, split_by_lanes, split_by_tasks};
 use crate::symbols::{depth_of, level};
 use crate::tree::{self, ActionId, Grouping, Position, Threads, Tree, positions};
 use crate::{Refusal, linear};
@@ -70,13 +70,16 @@ fn is_kept(
     for (depth, marks) in source.loops[..source.shared_loops(target)].iter().enumerate() {
         let possible = |constraint: Affine| dependence.allows(close.iter().chain([&constraint]));
         // Partial results are private until the loop ends, so nothing else in it may see their element.
-        let split = |by: fn(&Model, &Position) -> Option<(BinaryOp, Access)>| {
+        let split = |by: &dyn Fn(&Position) -> Option<(Combiner, Access)>| {
             let ends = [(source, dependence.source), (target, dependence.target)];
-            let [a, b] = ends.map(|(position, end)| end.accumulates.then(|| by(model, position)).flatten());
+            let [a, b] = ends.map(|(position, end)| end.accumulates.then(|| by(position)).flatten());
             (a.is_some() || b.is_some()).then_some(a == b)
         };
-        let by_tasks = (marks.threads == Threads::Parallel).then(|| split(split_by_tasks)).flatten();
-        match (by_tasks, marks.is_vector().then(|| split(split_by_lanes)).flatten()) {
+        let among_lanes =
+            |at: &Position| split_by_lanes(model, at).map(|(op, target)| (Combiner::Operator(op), target));
+        let by_tasks =
+            (marks.threads == Threads::Parallel).then(|| split(&|at| split_by_tasks(model, at))).flatten();
+        match (by_tasks, marks.is_vector().then(|| split(&among_lanes)).flatten()) {
             (Some(false), _) | (_, Some(false)) => return false,
             (_, Some(true)) if by_tasks.is_some() || marks.threads == Threads::One => return true,
             (_, Some(true)) => return !possible(distance(depth) - 1) && !possible(-distance(depth) - 1),

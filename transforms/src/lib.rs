@@ -27,6 +27,7 @@ pub use analysis::Analysis;
 pub use placed::Placed;
 pub use plan::{GATHER_STEP_LIMIT, Home, Item, Plan};
 pub use recipe::{LoopName, Parameter, Recipe, RecipeError, Step, StepKind};
+pub use reductions::Combiner;
 pub use refusal::Refusal;
 pub use traits::Traits;
 pub use tree::{Grouping, Marks, Threads};

@@ -1,9 +1,10 @@
 //! A statement rewritten in the counters of the loops that a schedule puts around it.
 
-use nestwise_ir::{Affine, BinaryOp, Cond, Counter, Statement};
+use nestwise_ir::{Affine, Cond, Counter, Statement};
 
 use crate::linear;
 use crate::model::{Action, Model};
+use crate::reductions::Combiner;
 use crate::symbols::{level, replace_counters};
 use crate::tree::{Grouping, Position};
 
@@ -16,7 +17,7 @@ pub struct Placed {
     /// If it leads a selection, how many statements that has; else 0.
     pub selection: usize,
     /// The operator of a reduction that the parallel loop around it splits among tasks.
-    pub among_tasks: Option<BinaryOp>,
+    pub among_tasks: Option<Combiner>,
 }
 
 /// The inverse of a statement's mapping.

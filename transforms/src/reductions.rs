@@ -18,6 +18,17 @@ pub struct Reduction<'a> {
     pub is_ordered: bool,
 }
 
+/// How two partial results become one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Combiner {
+    Operator(BinaryOp),
+    /// `fmin` or `fmax`, which pass over NaNs. Of equal zeros they keep one by its place among the arguments.
+    Library {
+        function: MathFunction,
+        earlier_first: bool,
+    },
+}
+
 pub fn reduction(statement: &Statement) -> Option<Reduction<'_>> {
     use BinaryOp::{Add, And, Max, Min, Mul, Or, Sub, Xor};
     let target = &statement.target;
@@ -31,15 +42,11 @@ pub fn reduction(statement: &Statement) -> Option<Reduction<'_>> {
         {
             (*op, is_target(last).then_some(&**last)?, true)
         }
-        ExprKind::Call(function @ (MathFunction::Fmin | MathFunction::Fmax), allowed, arguments)
-            if allowed.reassociate =>
-        {
-            (
-                if *function == MathFunction::Fmin { Min } else { Max },
-                arguments.iter().find(|argument| is_target(argument))?,
-                false,
-            )
-        }
+        ExprKind::Call(function @ (MathFunction::Fmin | MathFunction::Fmax), allowed, arguments) => (
+            if *function == MathFunction::Fmin { Min } else { Max },
+            arguments.iter().find(|argument| is_target(argument))?,
+            !allowed.reassociate,
+        ),
         ExprKind::Binary(Add | Sub, ..) => (Add, running(&statement.value, Add, target)?, false),
         ExprKind::Binary(op @ (Mul | And | Or | Xor | Min | Max), ..) => {
             (*op, running(&statement.value, *op, target)?, false)
@@ -73,14 +80,23 @@ pub fn split_by_lanes(model: &Model, position: &Position) -> Option<(BinaryOp, A
 }
 
 /// The reduction into a variable that the parallel loop around the statement splits among tasks.
-pub fn split_by_tasks(model: &Model, position: &Position) -> Option<(BinaryOp, Access)> {
+pub fn split_by_tasks(model: &Model, position: &Position) -> Option<(Combiner, Access)> {
     let depth = position.loops.iter().position(|marks| marks.threads != Threads::One)?;
     // Combining stores even if the statement never ran, which only a variable may bear.
     let array = model.actions[position.leaf.action].statement.target.array;
     let is_variable =
         model.nest.arrays[array].rank() == model.private_depth.get(&array).copied().unwrap_or(0);
-    (is_variable && position.loops[depth].threads == Threads::Parallel)
-        .then(|| split_from(model, position, depth))?
+    let is_parallel = position.loops[depth].threads == Threads::Parallel;
+    let (operator, target) = (is_variable && is_parallel).then(|| split_from(model, position, depth))??;
+    let statement = &model.actions[position.leaf.action].statement;
+    let combiner = match &statement.value.kind {
+        ExprKind::Call(function, _, arguments) => Combiner::Library {
+            function: *function,
+            earlier_first: *reduction(statement)?.running == arguments[0],
+        },
+        _ => Combiner::Operator(operator),
+    };
+    Some((combiner, target))
 }
 
 fn split_from(model: &Model, position: &Position, depth: usize) -> Option<(BinaryOp, Access)> {

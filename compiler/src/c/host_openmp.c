@@ -3,6 +3,9 @@ extern int nestwise_most_threads(void) __asm__("omp_get_max_threads");
 extern int nestwise_thread_number(void) __asm__("omp_get_thread_num");
 extern int nestwise_at_fork(void (*)(void), void (*)(void), void (*)(void)) __asm__("pthread_atfork");
 extern char *nestwise_getenv(const char *) __asm__("getenv");
+extern int nestwise_core(void) __asm__("sched_getcpu");
+extern int nestwise_get_cores(int, unsigned long, unsigned long *) __asm__("sched_getaffinity");
+extern int nestwise_set_cores(int, unsigned long, const unsigned long *) __asm__("sched_setaffinity");
 
 /* From NESTWISE_THREADS, or 0 to leave it to OpenMP. A forked child has one: libgomp would hang there. */
 static long nestwise_threads;
@@ -23,9 +26,24 @@ static long nestwise_workers(const struct nestwise_host *host) {
   return nestwise_threads ? nestwise_threads : nestwise_most_threads();
 }
 
+/* The kernel likes to wake a thread on its waker's core, where the two then spin in turn for milliseconds. */
+static void nestwise_leave_core(int core, long workers) {
+  unsigned long allowed[16];
+  long word, count = 0;
+  if (core < 0 || core >= 16 * 64 || nestwise_core() != core) return;
+  if (nestwise_get_cores(0, sizeof allowed, allowed)) return;
+  for (word = 0; word < 16; word++) count += __builtin_popcountl(allowed[word]);
+  if (count < workers) return;
+  allowed[core / 64] ^= 1UL << core % 64;
+  nestwise_set_cores(0, sizeof allowed, allowed);
+  allowed[core / 64] ^= 1UL << core % 64;
+  nestwise_set_cores(0, sizeof allowed, allowed);
+}
+
 static void nestwise_parallel_for(const struct nestwise_host *host, long task, long env, long count) {
   const long workers = nestwise_workers(host);
   const int error = *nestwise_errno();
+  int core;
   const unsigned long control = nestwise_float_control();
   /* The failure is the index of the last task that set errno, above that value. */
   long next = 0, failure = 0;
@@ -33,6 +51,7 @@ static void nestwise_parallel_for(const struct nestwise_host *host, long task, l
     nestwise_in_order(host, task, env, count);
     return;
   }
+  core = nestwise_core();
 #pragma omp parallel num_threads(workers)
   {
     const long worker = nestwise_thread_number();
@@ -40,6 +59,7 @@ static void nestwise_parallel_for(const struct nestwise_host *host, long task, l
     int *const task_error = nestwise_errno();
     const int own_error = *task_error;
     long index, own_failure = 0, seen = 0;
+    if (worker) nestwise_leave_core(core, workers);
     if (own_control != control) nestwise_set_float_control(control);
     while ((index = __atomic_fetch_add(&next, 1, 0)) < count) {
       *task_error = 0;

@@ -212,7 +212,10 @@ impl Builder {
 
     /// Whether the element has been loaded or stored in all lanes of the mask.
     pub fn has_loaded(&self, element: &Access, mask: Option<Reg>) -> bool {
-        let covers = |op: &Op| matches!(op, Op::Load { mask: used, .. } | Op::Gather { mask: used, .. } if used.is_none() || *used == mask);
+        let covers = |op: &Op| match op {
+            Op::Load { mask: used, .. } | Op::Gather { mask: used, .. } => used.is_none() || *used == mask,
+            _ => true,
+        };
         let valid = &self.scopes[self.innermost_where(|scope| scope.written.contains(&element.array))..];
         valid.iter().any(|scope| scope.loads.iter().any(|known| known.0 == *element && covers(&known.1)))
     }

@@ -27,6 +27,11 @@ impl Lowering<'_> {
                 let operand = self.expr(operand, active);
                 self.b.pure(self.b.shape(operand), Op::Unary(*op, operand))
             }
+            ExprKind::Binary(BinaryOp::Div, _, a, b)
+                if let Some(quotient) = self.small_quotient(a, b, active) =>
+            {
+                quotient
+            }
             ExprKind::Binary(op, permissions, a, b) => match self.fused(*op, *permissions, [a, b], active) {
                 Some(fused) => fused,
                 None => {
@@ -136,6 +141,11 @@ impl Lowering<'_> {
             }
         } else if self.b.is_scalar(a) && self.b.is_scalar(b) {
             self.b.guarded(Shape::Scalar(ty), Op::Binary(op, a, b))
+        } else if let Some(divisor) = self.b.as_constant(b).filter(|&divisor| ty.bytes() == 4 && divisor > 0)
+        {
+            let quotient = self.quotient_by_constant(a, divisor);
+            let whole = self.b.binary(BinaryOp::Mul, quotient, b);
+            if op == BinaryOp::Div { quotient } else { self.b.binary(BinaryOp::Sub, a, whole) }
         } else if ty == Type::I32 && holds_doubles {
             // A double's quotient of 32-bit integers never rounds across a whole number.
             let (dividend, divisor) = (self.b.convert(a, Type::F64), self.b.convert(b, Type::F64));
@@ -179,7 +189,7 @@ impl Lowering<'_> {
     }
 
     /// Whether evaluating it needlessly cannot fault or set `errno`, if need be `under_mask` of no lanes.
-    fn is_harmless(&self, expr: &Expr, active: &Active, under_mask: bool) -> bool {
+    pub(super) fn is_harmless(&self, expr: &Expr, active: &Active, under_mask: bool) -> bool {
         let direct = |access: &Access| !access.subscripts.iter().any(|index| index.is_indirect());
         let has_rows = |access: &Access| {
             matches!(self.plan.nest.arrays[access.array].storage, nestwise_ir::Storage::Rows(_))
@@ -202,7 +212,7 @@ impl Lowering<'_> {
         harmless
     }
 
-    fn call(
+    pub(super) fn call(
         &mut self,
         function: MathFunction,
         permissions: Permissions,

@@ -295,8 +295,8 @@ fn lane_needs(items: &[Item], depth: usize) -> (u32, bool) {
     for placed in statements(items) {
         suits_masks &= placed.statement.value.ty.bytes() >= 4;
         placed.statement.visit(&mut |expr| {
-            let divides = matches!(expr.kind, ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, ..))
-                && expr.ty == Type::I32;
+            let divides = matches!(&expr.kind, ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, _, divisor)
+                if expr.ty == Type::I32 && !matches!(divisor.kind, ExprKind::Constant(bits) if bits as i64 > 0));
             bytes = bytes.max(if divides { 8 } else { expr.ty.bytes() });
             suits_masks &= expr.ty.bytes() >= 4 || !matches!(expr.kind, ExprKind::Load(_));
         });

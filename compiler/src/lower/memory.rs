@@ -211,11 +211,15 @@ impl Lowering<'_> {
                 Op::Load { element, address, mask: None },
             );
         };
+        let is_direct = !access.subscripts.iter().any(Affine::is_indirect);
+        let active = &Active {
+            mask: active.mask.filter(|_| !is_direct || !self.b.has_loaded(access, None)),
+            ..*active
+        };
         let op = match self.lanes_of(access, active) {
             Lanes::Consecutive(address) => Op::Load { element, address, mask: active.mask },
             _ if let Some(elements) = active.separately(access) => {
-                let scalars = elements.iter().map(|element| self.load(element, &Active::SCALAR)).collect();
-                return self.b.pure(Shape::Vector(element.promoted(), lanes.count), Op::FromLanes(scalars));
+                Op::FromLanes(elements.iter().map(|element| self.load(element, &Active::SCALAR)).collect())
             }
             Lanes::Gathered { base, offsets } => Op::Gather { base, offsets, mask: active.mask },
             Lanes::Scattered => {

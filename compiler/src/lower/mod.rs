@@ -11,6 +11,8 @@ mod affine;
 mod approximate;
 mod bounds;
 mod builder;
+mod conditional;
+mod divide;
 mod expr;
 mod lanes;
 mod loops;

@@ -21,9 +21,7 @@ impl Lowering<'_> {
                     taken = placed.selection;
                     place.copies().iter().for_each(|copy| self.selection(&rest[..taken], place, copy));
                 }
-                Item::Statement(placed, reduction) => {
-                    place.copies().iter().for_each(|copy| self.statement(placed, *reduction, place, copy));
-                }
+                Item::Statement(..) => taken = self.under_one_condition(rest, place),
             }
             rest = &rest[taken..];
         }
@@ -76,7 +74,13 @@ impl Lowering<'_> {
         statement
     }
 
-    fn statement(&mut self, placed: &Placed, reduction: Option<BinaryOp>, place: &Place, copy: &Copy) {
+    pub(super) fn statement(
+        &mut self,
+        placed: &Placed,
+        reduction: Option<BinaryOp>,
+        place: &Place,
+        copy: &Copy,
+    ) {
         let statement = self.statement_in_copy(&placed.statement, place, copy);
         let assign =
             |this: &mut Self, statement: &Statement, active: &Active| match reduction.and(place.lanes) {
@@ -96,6 +100,15 @@ impl Lowering<'_> {
     ) {
         let Some(when) = &statement.when else { return assign(self, statement, active) };
         let truth = self.truth(when, active);
+        // A blend is cheaper than a branch on data, which is often mispredicted.
+        let is_vector = |reg: Reg| !self.b.is_scalar(reg);
+        if is_vector(truth)
+            && self.held.get(&statement.target).is_some_and(|&reg| is_vector(reg) && self.b.is_variable(reg))
+            && self.is_harmless(&statement.value, active, false)
+        {
+            let active = self.narrowed(active, truth);
+            return assign(self, statement, &active);
+        }
         self.where_true(truth, active, |this, active| assign(this, statement, active));
     }
 

@@ -1,8 +1,8 @@
 //! Turns a threaded loop into a task, of which the host's threads run many.
 
-use nestwise_ir::{Access, BinaryOp, Comparison, Type};
+use nestwise_ir::{Access, BinaryOp, Comparison, Expr, Permissions, Type};
 use nestwise_transforms::symbols::level;
-use nestwise_transforms::{Item, Marks, Threads, linear};
+use nestwise_transforms::{Combiner, Item, Marks, Threads, linear};
 
 use super::bounds::{has_loop, is_deeper, statements};
 use super::lanes::Active;
@@ -70,7 +70,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn threaded(&mut self, marks: Marks, items: &[Item], place: &Place, range: Range) {
-        let mut sums: Vec<(Access, BinaryOp)> = Vec::new();
+        let mut sums: Vec<(Access, Combiner)> = Vec::new();
         for placed in statements(items) {
             let sum = placed.among_tasks.map(|combine| (placed.statement.target.clone(), combine));
             sums.extend(sum.filter(|sum| !sums.contains(sum)));
@@ -108,8 +108,12 @@ impl Lowering<'_> {
             let own = task.nth_chunk(Range { first, last, ..range }, chunk, number);
             let share = if is_paired { Share::Outer(slice) } else { Share::Task };
             for (target, combine) in &sums {
-                let identity = task
-                    .expr(&identity(*combine, task.plan.nest.arrays[target.array].element), &Active::SCALAR);
+                let ty = task.plan.nest.arrays[target.array].element;
+                let identity = match *combine {
+                    Combiner::Operator(op) => identity(op, ty),
+                    Combiner::Library { .. } => Expr::float(ty, f64::NAN),
+                };
+                let identity = task.expr(&identity, &Active::SCALAR);
                 task.held.insert(target.clone(), task.b.variable(identity));
             }
             task.iterations(marks, items, &Place { share, ..place.clone() }, own);
@@ -129,7 +133,13 @@ impl Lowering<'_> {
                     mask: None,
                 };
                 let part = this.b.here(this.b.shape(before), load);
-                let after = this.b.binary(*combine, part, before);
+                let after = match *combine {
+                    Combiner::Operator(op) => this.b.binary(op, part, before),
+                    Combiner::Library { function, earlier_first } => {
+                        let arguments = if earlier_first { [before, part] } else { [part, before] };
+                        this.call(function, Permissions::default(), &arguments, &Active::SCALAR)
+                    }
+                };
                 this.write(target, after, &Active::SCALAR);
             });
         }

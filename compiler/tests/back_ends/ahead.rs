@@ -64,7 +64,8 @@ fn the_static_host_serves_tasks_as_the_program_expects() {
         let build = Build { isa: Isa::Baseline, openmp };
         let added = c::ahead_of_time(&[Optimized { nest: &nest, guard: &guard, kernels: &kernels }], build);
         let source = added.prelude + &include_str!("chain.c").replace("ENTER", &added.enter[0]);
-        let (folder, mut flags) = (tempfile::tempdir().unwrap(), vec!["-O2", "-w", "-frounding-math", "-lm"]);
+        let folder = tempfile::tempdir().unwrap();
+        let mut flags = vec!["-O2", "-w", "-frounding-math", "-Wl,--wrap=log", "-lm"];
         if openmp {
             let probe = ["-fopenmp", "-shared", "-xc", "/dev/null", "-o", "probe"];
             if !Command::new(compiler).args(probe).current_dir(&folder).output().unwrap().status.success() {

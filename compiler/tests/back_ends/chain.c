@@ -20,9 +20,15 @@ static int run(double last) {
   return others;
 }
 
-/* The caller may finish all tasks before another thread wakes. */
+/* Each task gives up its core, or the caller could finish all of them before another thread runs. */
+double __real_log(double);
+double __wrap_log(double value) {
+  usleep(20);
+  return __real_log(value);
+}
+
 static int run_until_shared(double last, int error) {
-  for (int attempt = 0; attempt < 20000; attempt++) {
+  for (int attempt = 0; attempt < 20; attempt++) {
     errno = error;
     if (run(last)) return 1;
   }

@@ -11,7 +11,7 @@ use nestwise_compiler::{Isa, Loaded, MachineCode, c, interpret};
 use nestwise_ir::Type;
 
 use crate::generate::{Case, Generator};
-use crate::toolchain::{COMPILERS, compile, isas};
+use crate::toolchain::{COMPILERS, compile, ignores_pragmas_in_calls, isas};
 
 #[test]
 fn wide_agrees_with_the_interpreter() {
@@ -50,16 +50,12 @@ fn c_agrees_with_the_interpreter_whatever_the_flags() {
         for (seed, case) in cases(isa, 1, 1) {
             for compiler in COMPILERS.iter() {
                 let mut flags = [c::JIT_FLAGS, c::flags(isa), &["-std=c89", "-pedantic"]].concat();
+                let hostile = &hostile[..if ignores_pragmas_in_calls(compiler) { 3 } else { hostile.len() }];
                 let folder = tempfile::tempdir().unwrap();
                 let source = c::jit_source(&case.kernel);
                 // Linking under these flags would make the whole process flush subnormal numbers to zero.
-                let object = compile(
-                    compiler,
-                    folder.path(),
-                    "nest.i",
-                    &source,
-                    &[&flags, &hostile[..], &["-c"]].concat(),
-                );
+                let object =
+                    compile(compiler, folder.path(), "nest.i", &source, &[&flags, hostile, &["-c"]].concat());
                 let renamed = object.with_extension("o");
                 std::fs::rename(object, &renamed).unwrap();
                 flags.push(renamed.to_str().unwrap());

@@ -29,3 +29,9 @@ pub fn compile(compiler: &str, folder: &Path, name: &str, source: &str, flags: &
     assert!(result.status.success(), "{compiler} {flags:?}: {errors}");
     output
 }
+
+/// clang 14 gives a call to `fma` the licences of the command line, whatever a pragma says.
+pub fn ignores_pragmas_in_calls(compiler: &str) -> bool {
+    let macros = Command::new(compiler).args(["-dM", "-E", "-xc", "/dev/null"]).output().unwrap().stdout;
+    String::from_utf8_lossy(&macros).contains("__clang_major__ 14")
+}

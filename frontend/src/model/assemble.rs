@@ -14,7 +14,7 @@ use super::poly::Poly;
 use super::shapes::{Shape, Shaper};
 use super::value::{Base, Dimension, Place, Pointer, Table, bytes};
 use super::{Model, Modelled, Modeller};
-use crate::entry::{Address, Entry};
+use crate::entry::{Address, Entry, Source};
 use crate::limits;
 use crate::liveness::Point;
 use crate::syntax::ast::Variable;
@@ -60,8 +60,12 @@ impl Modeller<'_, '_> {
         let steps = prune(std::mem::take(&mut self.steps), &self.cells);
         let work = work(&steps);
         let mut nest = Nest { body: self.lower(steps, None)?, ..Nest::default() };
+        if !self.lessons.unrolled.is_empty() {
+            self.tidy_unrolled(&mut nest.body);
+        }
+        self.merge_channels(&mut nest.body);
         let (places, structural) = self.survey(&nest)?;
-        let mut arrays = self.arrays(&places, structural)?;
+        let mut arrays = self.arrays(&places, structural, nest.depth())?;
         let mut numbering = Numbering {
             modeller: &self,
             arrays: &mut arrays,
@@ -156,7 +160,12 @@ impl Modeller<'_, '_> {
         Ok((places, structural))
     }
 
-    fn arrays(&mut self, places: &IndexSet<Array>, structural: BTreeSet<Param>) -> Modelled<Arrays> {
+    fn arrays(
+        &mut self,
+        places: &IndexSet<Array>,
+        structural: BTreeSet<Param>,
+        depth: usize,
+    ) -> Modelled<Arrays> {
         let elements = places.iter().filter_map(|&place| match &self.places[place.index()] {
             Place::Element(pointer, ty) => Some((place, pointer.clone(), *ty)),
             Place::Indices { .. } => None,
@@ -175,7 +184,7 @@ impl Modeller<'_, '_> {
             }
         }
         let counters = std::mem::take(&mut self.counters);
-        let shaper = Shaper { counters: &counters, structural };
+        let shaper = Shaper { counters: &counters, structural, depth };
         for ((root, _), uses) in groups {
             self.shape_group(&mut arrays, &shaper, &root, uses)?;
         }
@@ -241,7 +250,20 @@ impl Modeller<'_, '_> {
         };
         let (root, row) = root_of(pointer).expect("a place in the program's memory");
         let mut used = Use { place, ty, row, dimensions: pointer.dimensions.clone(), member: None };
-        let Some(member) = pointer.member else { return Ok((root, used)) };
+        let Some(member) = pointer.member else {
+            // The components of a small array that unrolled loops pick from are scalars, which may be private.
+            let is_component =
+                |other: &Pointer| other.member.is_none() && other.offset().as_constant().is_some();
+            if let Base::Entry(base) = pointer.base
+                && !self.lessons.unrolled.is_empty()
+                && matches!(self.values.source(base), Source::Address(_))
+                && all.iter().filter(|other| other.1.base == pointer.base).all(|other| is_component(&other.1))
+            {
+                used.dimensions.clear();
+                return Ok((Root::Entry(base, pointer.offset()), used));
+            }
+            return Ok((root, used));
+        };
         let kin = || {
             all.iter().filter(|other| {
                 other.1.member.is_some() && root_of(&other.1).is_some_and(|other| other.0 == root)
@@ -358,18 +380,27 @@ impl Modeller<'_, '_> {
                 }
                 array
             });
+            let is_point = subscripts.iter().all(|index| !index.varies());
             let subscripts = used
                 .row
                 .clone()
                 .map(Some)
                 .into_iter()
-                .chain(subscripts.iter().map(|index| self.affine(index)));
+                .chain(subscripts.iter().map(|index| self.subscript(index, is_point)));
             arrays
                 .accesses
                 .insert(used.place, Access { array, subscripts: subscripts.collect::<Option<_>>()? });
         }
         arrays.records += u32::from(uses[0].member.is_some());
         Some(())
+    }
+
+    /// A fixed point such as `n / 2` gets a parameter of its own, or isl would schedule in steps of one half.
+    fn subscript(&mut self, index: &Poly, is_point: bool) -> Option<Affine> {
+        match is_point && index.any(|atom| matches!(atom, Atom::Div(..))) {
+            true => Some(self.invariant_param(index).into()),
+            false => self.affine(index),
+        }
     }
 
     fn field_name(&self, record_bytes: i64, offset: i64) -> String {

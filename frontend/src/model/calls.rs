@@ -127,7 +127,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
         source: &Expr<'a>,
         bytes: &Expr<'a>,
     ) -> Modelled<Option<Value>> {
-        let element = |pointer: &Expr| pointer.ty.pointee().and_then(Type::number);
+        let element = |pointer: &Expr| pointer.ty.pointee().map(Type::element).and_then(Type::number);
         let Some(ty) = element(target) else { return Ok(None) };
         let zeroes = name == "memset" && matches!(source.kind, ExprKind::Integer(0));
         if !zeroes && (name != "memcpy" || element(source) != Some(ty)) {
@@ -141,11 +141,12 @@ impl<'t, 'a> Modeller<'t, 'a> {
         self.counted_loop(&count, |modeller, index| {
             let value = match zeroes {
                 true => converted(ir::Expr::integer(ir::Type::I32, 0), ty),
-                false => {
-                    ir::Expr::load(ty, modeller.element(&source.advanced(index.clone(), size.clone()), ty)?)
-                }
+                false => ir::Expr::load(
+                    ty,
+                    modeller.element(&source.clone().advanced(index.clone(), size.clone()), ty)?,
+                ),
             };
-            modeller.store_number(&target.clone().advanced(index, size), value).map(drop)
+            modeller.store_number(&target.clone().advanced(index, size.clone()), value).map(drop)
         })?;
         Ok(Some(Value::Pointer(target)))
     }
@@ -252,12 +253,15 @@ impl<'t, 'a> Modeller<'t, 'a> {
 
 /// A product that crosses a call is in another expression than the sum it meets, so it may not fuse with it.
 fn unfused(mut number: Number) -> Number {
-    let mut top = &mut number.expr;
+    unfuse(&mut number.expr);
+    number
+}
+
+pub fn unfuse(mut top: &mut ir::Expr) {
     while let ir::ExprKind::Unary(ir::UnaryOp::Neg, _) = top.kind {
         top = top.operands_mut().remove(0);
     }
     if let ir::ExprKind::Binary(BinaryOp::Mul, permissions, ..) = &mut top.kind {
         permissions.contract = false;
     }
-    number
 }

@@ -189,7 +189,7 @@ impl Pruner<'_> {
     }
 }
 
-fn statements_in(nodes: &mut [Node]) -> Vec<&mut Statement> {
+pub fn statements_in(nodes: &mut [Node]) -> Vec<&mut Statement> {
     let mut found = Vec::new();
     for node in nodes {
         match node {

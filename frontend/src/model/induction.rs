@@ -12,6 +12,7 @@ use super::value::{Base, Index, Pointer, Table, Value};
 use super::{Modelled, Modeller};
 use crate::syntax::ast::{ExprKind, Loop, Syntax, Variable};
 
+#[derive(Clone)]
 pub enum Motion {
     /// An integer: the start, plus a step in each iteration.
     Linear { start: Index, step: Poly, ty: nestwise_ir::Type },
@@ -24,6 +25,28 @@ pub enum Motion {
 }
 
 pub type Motions = BTreeMap<Variable, Motion>;
+
+impl Motion {
+    /// Whether it moves by the same step in each iteration.
+    pub fn is_steady(&self) -> bool {
+        matches!(self, Motion::Linear { .. } | Motion::Bump { .. })
+    }
+
+    /// A steady motion, starting so many iterations later.
+    pub fn after(&self, iterations: &Poly) -> Motion {
+        let mut later = self.clone();
+        match &mut later {
+            Motion::Linear { start, step, .. } => {
+                start.poly = start.poly.clone() + step.clone() * iterations.clone()
+            }
+            Motion::Bump { start, count, size } => {
+                *start = start.clone().advanced(count.clone() * iterations.clone(), size.clone())
+            }
+            Motion::Toggle { .. } | Motion::Rotate { .. } => {}
+        }
+        later
+    }
+}
 
 impl<'t, 'a> Modeller<'t, 'a> {
     /// Leaves nothing known about the `changed` variables.

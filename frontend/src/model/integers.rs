@@ -208,6 +208,13 @@ impl Modeller<'_, '_> {
                 })
             }
             BinaryOp::Div | BinaryOp::Rem => {
+                if let Some(digit) = self.digit(op, &left, &right) {
+                    let mut needs = [&x.needs[..], &y.needs].concat();
+                    for operand in [x, y].into_iter().filter(|operand| !operand.exact) {
+                        needs.push(self.fits(&operand.poly, ty)?);
+                    }
+                    return Some(Index { needs, ..digit });
+                }
                 let divisor = constant.filter(|divisor| (1..1 << 30).contains(divisor));
                 if op == BinaryOp::Rem && divisor.is_none_or(|divisor| divisor >= LEAST_PERIOD) {
                     return self.periodic(a, b).or_else(|| self.truncated(op, a, divisor?));

@@ -25,13 +25,22 @@ struct Limit {
     unwrapped: Vec<(Poly, ir::Type)>,
     needs: Vec<Cond>,
     tokens: std::ops::Range<usize>,
+    /// The two sides of `a < b` or `a != b`, with products still whole, and their type.
+    sides: Option<(Index, Index, ir::Type)>,
 }
 
-struct Bounds {
+pub struct Bounds {
     last: Affine,
     entered: Cond,
     /// The trip count is a parameter, computed from a step that is known only at run time.
     stepped: bool,
+}
+
+impl Bounds {
+    /// From 0.
+    pub fn up_to(count: Affine) -> Bounds {
+        Bounds { entered: Cond::less(0, count.clone()), last: count - 1, stepped: false }
+    }
 }
 
 impl<'t, 'a> Modeller<'t, 'a> {
@@ -43,6 +52,9 @@ impl<'t, 'a> Modeller<'t, 'a> {
             );
         };
         inner.init.iter().try_for_each(|init| self.statement(init))?;
+        if !self.in_trial && self.lessons.unrolled.contains(&stmt.tokens.start) {
+            return self.unroll(inner, condition);
+        }
         let counter = self.new_counter()?;
         let mut changed = self.assigned_in(inner.repeated());
         let start = inner.init.as_ref().map_or(stmt.tokens.start, |init| init.tokens.end);
@@ -78,13 +90,27 @@ impl<'t, 'a> Modeller<'t, 'a> {
             assumptions(&tested, counter).ok_or_else(|| self.blocked("is not affine", Some(BOUND_REMEDY)))?,
         );
         let bounds = self.bounds(counter, &first, &limits)?;
-        self.enter_loop(counter, first.clone(), &bounds, |modeller| {
-            modeller.steps.extend(super::draft::without_assumptions(tested));
+        self.consider_unrolling(stmt, (bounds.last.clone() - first.clone() + 1).as_constant());
+        let tested = super::draft::without_assumptions(tested);
+        let iterate = |modeller: &mut Self, motions: &Motions| {
             modeller.sequence(&[&inner.body])?;
             inner.step.iter().try_for_each(|step| modeller.effect(step))?;
             modeller.at = condition.tokens.clone();
-            modeller.confirm(&motions, &(done + 1))
-        })?;
+            modeller.confirm(motions, &(done.clone() + 1))
+        };
+        let may_cut = first == 0.into() && tested.is_empty() && motions.values().all(Motion::is_steady);
+        match if may_cut { self.flat_radices(counter, &limits)? } else { None } {
+            Some(radices) => self.enter_digits(counter, &radices, &mut |modeller, passed| {
+                let motions =
+                    motions.iter().map(|(&variable, motion)| (variable, motion.after(&passed))).collect();
+                modeller.move_to(&motions, &done);
+                iterate(modeller, &motions)
+            })?,
+            None => self.enter_loop(counter, first.clone(), &bounds, |modeller| {
+                modeller.steps.extend(tested);
+                iterate(modeller, &motions)
+            })?,
+        }
 
         changed.iter().for_each(|&variable| self.remember(variable, None));
         self.leave_loop(&motions, bounds.last - first + 1)?;
@@ -95,21 +121,29 @@ impl<'t, 'a> Modeller<'t, 'a> {
         Ok(())
     }
 
+    fn flat_radices(&mut self, counter: Counter, limits: &[Limit]) -> Modelled<Option<Vec<Poly>>> {
+        let [Limit { sides: Some((tested, count, ty)), .. }] = limits else { return Ok(None) };
+        let radices = (tested.poly == counter.into()).then(|| self.radices(counter, &count.poly)).flatten();
+        if radices.is_some() {
+            let fits = if count.exact { Some(Cond::TRUE) } else { self.fits(&count.poly, *ty) };
+            self.assume_all(&[&count.needs[..], &[fits.unwrap_or(Cond::FALSE)]].concat())?;
+        }
+        Ok(radices)
+    }
+
     /// A loop from 0 up to `count`, which the source only implies.
     pub(super) fn counted_loop(
         &mut self,
         count: &Poly,
-        body: impl FnOnce(&mut Self, Poly) -> Modelled<()>,
+        body: impl Fn(&mut Self, Poly) -> Modelled<()>,
     ) -> Modelled<()> {
-        let last =
-            self.affine(count).ok_or_else(|| self.blocked("has a length that is not affine", None))? - 1;
         let counter = self.new_counter()?;
         self.counters[counter] = DraftCounter { name: "element".to_owned(), source_step: 1, bounds: None };
-        let bounds = Bounds { entered: Cond::non_negative(last.clone()), last, stepped: false };
-        self.enter_loop(counter, 0.into(), &bounds, |modeller| body(modeller, counter.into()))
+        let radices = self.radices(counter, count).unwrap_or_else(|| vec![count.clone()]);
+        self.enter_digits(counter, &radices, &mut |modeller, passed| body(modeller, passed + counter))
     }
 
-    fn new_counter(&mut self) -> Modelled<Counter> {
+    pub(super) fn new_counter(&mut self) -> Modelled<Counter> {
         if self.context.scopes.iter().filter(|scope| matches!(scope, Scope::Loop { .. })).count()
             >= limits::LOOP_DEPTH
         {
@@ -118,7 +152,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
         Ok(self.counters.push(DraftCounter::default()))
     }
 
-    fn enter_loop(
+    pub(super) fn enter_loop(
         &mut self,
         counter: Counter,
         first: Affine,
@@ -223,7 +257,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
             ExprKind::Compare(comparison, a, b) => (*comparison, &**a, Some(&**b)),
             _ => (Comparison::Ne, condition, None),
         };
-        let mut unwrapped = Vec::new();
+        let (mut unwrapped, mut sides) = (Vec::new(), None);
         let lead = match b {
             Some(b) if a.ty.pointee().is_some() => {
                 let (a, b) = (self.pointer_of(a)?, self.pointer_of(b)?);
@@ -234,6 +268,9 @@ impl<'t, 'a> Modeller<'t, 'a> {
                 let ty = ty.ok_or_else(|| self.blocked("does not compare integers", Some(BOUND_REMEDY)))?;
                 let a = self.number_as(a, ty)?;
                 let b = if let Some(b) = b { self.number_as(b, ty)? } else { self.integer(ty, 0) };
+                if matches!(comparison, Comparison::Lt | Comparison::Ne) {
+                    sides = a.index.clone().zip(b.index.clone()).map(|(a, b)| (a, b, ty));
+                }
                 let mut side = |number: Number| match &number.index {
                     Some(known) if !known.exact && known.poly.varies() => {
                         unwrapped.push((known.poly.clone(), ty));
@@ -267,6 +304,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
             unwrapped,
             needs,
             tokens: self.at.clone(),
+            sides,
         }])
     }
 

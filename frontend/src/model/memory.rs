@@ -19,7 +19,11 @@ const AFFINE_REMEDY: &str = "index by loop counters, by values that the nest doe
 
 impl<'t, 'a> Modeller<'t, 'a> {
     pub(super) fn new_local(&mut self, name: &str) -> Pointer {
-        self.locals.push(LocalInfo { name: name.to_owned(), fresh_in: self.context.innermost_counter() });
+        self.locals.push(LocalInfo {
+            name: name.to_owned(),
+            variable: None,
+            fresh_in: self.context.innermost_counter(),
+        });
         Base::Local(self.locals.len() - 1).into()
     }
 
@@ -162,7 +166,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
         Some(Base::Row(Table::Built(vec![a.min(b), a.max(b)]), row).into())
     }
 
-    fn written_key(pointer: &Pointer) -> (Base, i64) {
+    pub(super) fn written_key(pointer: &Pointer) -> (Base, i64) {
         let base = match &pointer.base {
             Base::Row(table, _) => Base::Row(table.clone(), Affine::default()),
             base => base.clone(),
@@ -218,6 +222,9 @@ impl<'t, 'a> Modeller<'t, 'a> {
     }
 
     fn load_number(&mut self, pointer: &Pointer, ty: ir::Type) -> Modelled<Number> {
+        if let Some(constant) = self.table_entry(pointer, ty) {
+            return Ok(constant);
+        }
         // An element of a float array may be the same memory as an array that is written in place.
         let scalar = pointer.around_member().1.is_empty();
         if (scalar || !ty.is_float())
@@ -421,10 +428,14 @@ impl<'t, 'a> Modeller<'t, 'a> {
                 let ty = ty.number().ok_or_else(|| self.unmodelled(ty))?;
                 self.store_number(&whole, ir::Expr { ty, kind: ir::ExprKind::Constant(0) }).map(drop)
             }
-            Type::Array(element, length @ Length::Fixed(_)) if zeros => {
+            Type::Array(element, length @ Length::Fixed(count)) if zeros && !self.has_components(*count) => {
                 let (count, stride) = (self.length(length)?, self.size_of(element)?);
                 self.counted_loop(&count, |modeller, index| {
-                    modeller.initialize(whole.decayed(stride.clone()).advanced(index, stride), element, None)
+                    modeller.initialize(
+                        whole.clone().decayed(stride.clone()).advanced(index, stride.clone()),
+                        element,
+                        None,
+                    )
                 })
             }
             _ => {

@@ -8,9 +8,13 @@
 mod assemble;
 mod branches;
 mod calls;
+mod channels;
+mod constants;
 mod context;
+mod digits;
 mod draft;
 mod expressions;
+mod forward;
 mod induction;
 mod integers;
 mod invariants;
@@ -19,6 +23,8 @@ mod memory;
 mod poly;
 mod shapes;
 mod statements;
+mod switch;
+mod unroll;
 mod value;
 mod variables;
 
@@ -31,7 +37,9 @@ use nestwise_ir::{Access, Affine, Array, Counter, Nest, Param, Permissions};
 use rustc_hash::FxHashSet;
 
 use self::context::Context;
+use self::digits::Digits;
 use self::draft::Step;
+use self::poly::Poly;
 use self::value::{Base, Place};
 use self::variables::Binding;
 use crate::entry::{Entry, Values};
@@ -74,10 +82,16 @@ struct Lessons {
     tables: BTreeSet<Param>,
     /// Variables whose address the nest takes.
     untracked: BTreeSet<Variable>,
+    /// The first tokens of the loops to unroll.
+    unrolled: BTreeSet<usize>,
+    /// For flat loops with this trip count, the weights of their counters' digits.
+    cuts: BTreeMap<Poly, BTreeSet<Poly>>,
 }
 
+#[derive(Clone)]
 struct LocalInfo {
     name: String,
+    variable: Option<Variable>,
     fresh_in: Option<Counter>,
 }
 
@@ -116,15 +130,33 @@ struct Modeller<'t, 'a> {
     reductions: Vec<Variable>,
     /// Every thread of a team runs this code; only locals from this index on are their own.
     replicated: Option<usize>,
+    /// Loops are unrolled and cut as the lessons say.
+    reshapes: bool,
+    digits: Vec<Digits>,
 }
 
 pub fn model(region: Region) -> Result<Model, Declined> {
+    let (result, reshaped) = passes(region, true);
+    // Unrolled or cut, a nest may pass a limit that it meets as written.
+    result
+        .or_else(|declined| if reshaped { passes(region, false).0 } else { Err(declined) })
+        .map_err(|declined| *declined)
+}
+
+/// Also tells whether any loop was reshaped.
+fn passes(region: Region, reshapes: bool) -> (Modelled<Model>, bool) {
     let mut modeller = Modeller::new(region, Values::default(), Lessons::default(), limits::FUEL);
     loop {
         let known = modeller.lessons.clone();
+        modeller.reshapes = reshapes;
         let exits = modeller.region();
-        if modeller.lessons == known || exits.is_err() && modeller.lessons.tables == known.tables {
-            return exits.and_then(|exits| modeller.assemble(exits)).map_err(|declined| *declined);
+        modeller.learn_rows();
+        let learned = &modeller.lessons;
+        let may_mend = (&learned.tables, &learned.unrolled, &learned.cuts)
+            != (&known.tables, &known.unrolled, &known.cuts);
+        if *learned == known || exits.is_err() && !may_mend {
+            let reshaped = !known.unrolled.is_empty() || !known.cuts.is_empty();
+            return (exits.and_then(|exits| modeller.assemble(exits)), reshaped);
         }
         modeller.values.loads.clear();
         modeller = Modeller::new(region, modeller.values, modeller.lessons, modeller.fuel);
@@ -154,6 +186,8 @@ impl<'t, 'a> Modeller<'t, 'a> {
             in_trial: false,
             reductions: Vec::new(),
             replicated: None,
+            reshapes: false,
+            digits: Vec::new(),
         }
     }
 

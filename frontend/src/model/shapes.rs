@@ -13,7 +13,7 @@ use super::poly::{Poly, gcd, varies};
 use super::value::Dimension;
 
 /// From this many elements on, a constant factor is taken for a row length even if the rows' reach is unknown.
-const LEAST_ROW: i128 = 16;
+pub const LEAST_ROW: i128 = 16;
 /// Stands for a parameter when a subscript's sign is guessed.
 const TYPICAL_SIZE: i64 = 1000;
 
@@ -27,6 +27,8 @@ pub struct Shaper<'m> {
     pub counters: &'m PrimaryMap<Counter, DraftCounter>,
     /// The parameters in bounds and conditions.
     pub structural: BTreeSet<Param>,
+    /// Of the nest.
+    pub depth: usize,
 }
 
 type Split = (BTreeMap<Atom, Poly>, Poly);
@@ -149,7 +151,10 @@ impl Shaper<'_> {
     /// Accesses left with different offsets become different arrays, which the guard keeps apart.
     pub fn loosen(&self, shape: &mut Shape) -> Vec<Poly> {
         let original = shape.subscripts.clone();
-        let flat = shape.strides.len() == 1;
+        // A time loop that also touches one point of an array, as at a source, does so inside its range.
+        let is_point = |access: &Vec<Poly>| access.iter().all(|index| !index.varies());
+        let has_point = self.depth > 1 && original.iter().any(is_point) && !original.iter().all(is_point);
+        let flat = shape.strides.len() == 1 && !has_point;
         let loosen = |subscripts: &mut Vec<Poly>| {
             let mut offset = Poly::default();
             for (at, subscript) in subscripts.iter_mut().enumerate() {

@@ -11,6 +11,7 @@ fn may_jump(stmt: &Stmt) -> bool {
         StmtKind::Continue | StmtKind::Return(_) => true,
         StmtKind::Block(list) => list.iter().any(may_jump),
         StmtKind::If(_, then, otherwise) => may_jump(then) || otherwise.as_deref().is_some_and(may_jump),
+        StmtKind::Switch(_, body) | StmtKind::Case(_, body) => may_jump(body),
         _ => false,
     }
 }
@@ -42,6 +43,8 @@ impl<'t, 'a> Modeller<'t, 'a> {
                         |modeller| modeller.sequence(&otherwise),
                     )
                 }
+                StmtKind::Switch(value, body) => self.switch(value, body, rest),
+                StmtKind::Case(..) => self.statement(stmt),
                 StmtKind::Return(Some(value)) => {
                     let result = self.result_variable();
                     let Some(binding) = self.bindings.get(&result) else { return self.effect(value) };
@@ -92,9 +95,8 @@ impl<'t, 'a> Modeller<'t, 'a> {
                 self.sequence(&[&inner.body])
             }
             StmtKind::Loop(inner) => self.repeat(stmt, inner),
-            StmtKind::Switch(..) | StmtKind::Case(_) => {
-                Err(self.declined("it has a `switch`".into(), Some("use `if`")))
-            }
+            StmtKind::Switch(value, body) => self.switch(value, body, &[]),
+            StmtKind::Case(..) => Err(self.declined("a `switch` may enter it at a `case`".into(), None)),
             StmtKind::Label(label, _) => {
                 Err(self.declined(format!("a jump may enter it at the label `{label}`"), None))
             }
@@ -126,15 +128,16 @@ impl<'t, 'a> Modeller<'t, 'a> {
     }
 
     pub(super) fn refuse_exits(&mut self, body: &Stmt<'a>) -> Modelled<()> {
-        let mut exit = None;
+        let (mut exit, mut switches_end) = (None, 0);
         Syntax::Stmt(body).walk(&mut |node| {
-            if let Syntax::Stmt(
-                stmt @ Stmt { kind: StmtKind::Break | StmtKind::Return(_) | StmtKind::Goto(_), .. },
-            ) = node
-            {
-                exit.get_or_insert(stmt);
+            let Syntax::Stmt(stmt) = node else { return true };
+            match stmt.kind {
+                StmtKind::Switch(..) => switches_end = switches_end.max(stmt.tokens.end),
+                StmtKind::Break if stmt.tokens.start < switches_end => {}
+                StmtKind::Break | StmtKind::Return(_) | StmtKind::Goto(_) => exit = exit.or(Some(stmt)),
+                _ => {}
             }
-            !matches!(node.stmt_kind(), Some(StmtKind::Switch(..)))
+            true
         });
         exit.map_or(Ok(()), |exit| Err(self.early_exit(exit)))
     }

@@ -7,7 +7,6 @@ use nestwise_ir::{self as ir, BinaryOp};
 
 use super::value::{Base, Index, Number, Pointer, Value};
 use super::{Modelled, Modeller};
-use crate::arithmetic;
 use crate::entry::Source;
 use crate::liveness::Point;
 use crate::syntax::ast::{Expr, ExprKind, Syntax, Variable};
@@ -229,34 +228,6 @@ impl<'t, 'a> Modeller<'t, 'a> {
         }
     }
 
-    /// The value of a number that is initialized with a constant and never changes.
-    fn constant_value(&mut self, variable: Variable) -> Option<Value> {
-        let info = self
-            .program
-            .variables
-            .get(variable)
-            .filter(|info| info.is_fixed() && info.ty.number().is_some())?;
-        let initializer = info.initializer.as_deref()?;
-        let open = Syntax::Expr(initializer).any(&mut |node| match node.expr_kind() {
-            Some(ExprKind::Variable(other)) => {
-                *other >= variable || self.program.variables[*other].initializer.is_none() || !self.program.variables[*other].is_fixed()
-            }
-            kind => !matches!(kind, Some(kind) if !matches!(kind, ExprKind::Call(..) | ExprKind::Deref(_) | ExprKind::Assign(..) | ExprKind::Member(..))),
-        });
-        let at = self.at.clone();
-        let value =
-            (!open).then(|| self.capture(|modeller| modeller.converted_value(initializer, &info.ty)).ok());
-        self.at = at;
-        match value?? {
-            (Value::Number(number), steps)
-                if steps.is_empty() && arithmetic::constant(&number.expr).is_some() =>
-            {
-                Some(Value::Number(number))
-            }
-            _ => None,
-        }
-    }
-
     pub(super) fn read(&mut self, variable: Variable) -> Modelled<Value> {
         if let Some(Binding { known: Some(known), .. }) = self.bindings.get(&variable) {
             return Ok(known.clone());
@@ -282,7 +253,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
                     return Err(self.unmodelled(&info.ty));
                 }
                 if info.ty.is_scalar() && (!self.is_resident(variable) || info.is_const()) {
-                    return self.value_on_entry(variable);
+                    return self.product_value(variable).map_or_else(|| self.value_on_entry(variable), Ok);
                 }
                 let address = self.address_of_outer(variable)?;
                 self.load(address, &info.ty)
@@ -332,6 +303,9 @@ impl<'t, 'a> Modeller<'t, 'a> {
         let Some(initializer) = initializer else { return Ok(()) };
         if matches!(initializer.kind, ExprKind::List(_)) {
             let storage = self.storage_of(variable)?;
+            if let Base::Local(local) = storage.base {
+                self.locals[local].variable = Some(variable);
+            }
             return self.initialize(storage, &info.ty, Some(initializer));
         }
         self.sequence_call(initializer);

@@ -137,8 +137,8 @@ pub enum StmtKind<'a> {
     If(Expr<'a>, Box<Stmt<'a>>, Option<Box<Stmt<'a>>>),
     Loop(Box<Loop<'a>>),
     Switch(Expr<'a>, Box<Stmt<'a>>),
-    /// `case` or `default`.
-    Case(Box<Stmt<'a>>),
+    /// With no value for `default`, and two for a range.
+    Case(Vec<Expr<'a>>, Box<Stmt<'a>>),
     Label(&'a str, Box<Stmt<'a>>),
     Goto(&'a str),
     Break,
@@ -192,7 +192,7 @@ impl<'t, 'a> Syntax<'t, 'a> {
                 }
                 StmtKind::Loop(inner) => inner.init.iter().map(S).chain(inner.repeated()).for_each(visit),
                 StmtKind::Switch(expr, body) => [E(expr), S(body)].into_iter().for_each(visit),
-                StmtKind::Case(body) | StmtKind::Label(_, body) => visit(S(body)),
+                StmtKind::Case(_, body) | StmtKind::Label(_, body) => visit(S(body)),
                 _ => {}
             },
             E(expr) => {

@@ -173,10 +173,14 @@ impl<'a> Parser<'a, '_> {
         }
         let info = &self.program.variables[variable];
         if info.file_scope && !(info.is_const() && info.ty.is_scalar()) {
+            let (start, is_table) = (self.at, info.is_const() && info.ty.element().number().is_some());
             while !matches!(self.peek(), "," | ";") && self.token().kind != Kind::End {
                 self.skip_balanced();
             }
-            return Ok(None);
+            if !is_table || self.at - start > limits::TABLE_TOKENS {
+                return Ok(None);
+            }
+            self.at = start;
         }
         let value = Rc::new(self.initializer()?);
         self.program.variables[variable].initializer = Some(value.clone());

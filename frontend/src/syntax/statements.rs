@@ -123,14 +123,15 @@ impl<'a> Parser<'a, '_> {
             }
             "switch" => Ok(StmtKind::Switch(self.condition()?, Box::new(self.statement()?))),
             keyword @ ("case" | "default") => {
+                let mut values = Vec::new();
                 if keyword == "case" {
-                    self.conditional()?;
+                    values.push(self.conditional()?);
                     if self.eat("...") {
-                        self.conditional()?;
+                        values.push(self.conditional()?);
                     }
                 }
                 self.expect(":")?;
-                Ok(StmtKind::Case(Box::new(self.statement()?)))
+                Ok(StmtKind::Case(values, Box::new(self.statement()?)))
             }
             "goto" if self.peek() == "*" => self.lost("it has a computed goto"),
             "goto" => {

@@ -13,6 +13,7 @@ use crate::tree::{Grouping, Marks, Position, Threads};
 const LANES: f64 = 8.0;
 const OPERATION: f64 = 0.5;
 const DIVISION: f64 = 2.0;
+const CONSTANT_DIVISION: f64 = 4.0;
 const CALL: f64 = 20.0;
 /// For a load, and for a store.
 const ACCESS: [f64; 2] = [0.5, 1.0];
@@ -46,7 +47,12 @@ fn body(draft: &Draft, members: &[usize]) -> f64 {
     for statement in members.iter().map(|&at| &draft.placed[at].statement) {
         accesses.extend(statement.accesses().into_iter().enumerate().map(|(at, access)| (access, at == 0)));
         statement.visit(&mut |expr| {
-            busy += match expr.kind {
+            busy += match &expr.kind {
+                ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, _, divisor)
+                    if matches!(divisor.kind, ExprKind::Constant(_)) =>
+                {
+                    CONSTANT_DIVISION / lanes
+                }
                 ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, ..)
                 | ExprKind::Call(MathFunction::Sqrt, ..) => DIVISION,
                 ExprKind::Call(MathFunction::Fmin | MathFunction::Fmax, ..) => OPERATION / lanes,

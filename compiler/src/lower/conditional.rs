@@ -1,0 +1,74 @@
+//! Statements under one condition on data. Where it holds in every lane they run without masks, which make
+//! strided and narrow accesses slow.
+
+use nestwise_ir::{BinaryOp, Comparison, Cond, ExprKind, Statement, Type};
+use nestwise_transforms::{Item, Placed};
+
+use super::lanes::Active;
+use super::{Lowering, Place};
+use crate::lir::{Op, Reg, Shape};
+
+/// With fewer accesses to memory, a second copy of the statements does not repay its test.
+const LEAST_ACCESSES: usize = 4;
+
+impl Lowering<'_> {
+    /// Runs the first item, a statement, and those after it that share its condition. Returns their number.
+    pub(super) fn under_one_condition(&mut self, items: &[Item], place: &Place) -> usize {
+        let run = |this: &mut Self, items: &[Item], keeps_condition: bool| {
+            for item in items {
+                let Item::Statement(placed, reduction) = item else { continue };
+                let when = placed.statement.when.clone().filter(|_| keeps_condition);
+                let placed =
+                    Placed { statement: Statement { when, ..placed.statement.clone() }, ..placed.clone() };
+                place.copies().iter().for_each(|copy| this.statement(&placed, *reduction, place, copy));
+            }
+        };
+        let block = self.block(items, place);
+        let Some(everywhere) = block.first().and_then(|first| self.holds_in_all_lanes(first, place)) else {
+            run(self, &items[..1], true);
+            return 1;
+        };
+        let items = &items[..block.len()];
+        self.either(everywhere, false, |this| run(this, items, false), |this| run(this, items, true));
+        items.len()
+    }
+
+    /// The leading statements with one condition that only reads registers and that they leave alone, if worthwhile.
+    fn block<'i>(&self, items: &'i [Item], place: &Place) -> Vec<&'i Statement> {
+        let plain = |item: &'i Item| match item {
+            Item::Statement(placed, _) if placed.selection == 0 && placed.rest == Cond::TRUE => {
+                Some(&placed.statement)
+            }
+            _ => None,
+        };
+        let is_whole = place.lanes.is_some_and(|lanes| lanes.live.is_none());
+        let Some(when) = plain(&items[0]).and_then(|first| first.when.as_ref()).filter(|_| is_whole) else {
+            return Vec::new();
+        };
+        let (mut tested, mut is_plain) = (Vec::new(), true);
+        when.visit(&mut |part| match &part.kind {
+            ExprKind::Load(access) if self.is_in_register(access) => tested.push(access.array),
+            ExprKind::Constant(_) | ExprKind::Compare(..) => {}
+            _ => is_plain = false,
+        });
+        let belongs = |statement: &&Statement| {
+            statement.when.as_ref() == Some(when) && !tested.contains(&statement.target.array)
+        };
+        let block: Vec<&Statement> = items.iter().map_while(plain).take_while(belongs).collect();
+        let accesses = block.iter().flat_map(|statement| statement.accesses());
+        let in_memory = accesses.filter(|access| !self.is_in_register(access)).count();
+        if is_plain && in_memory >= LEAST_ACCESSES { block } else { Vec::new() }
+    }
+
+    fn holds_in_all_lanes(&mut self, statement: &Statement, place: &Place) -> Option<Reg> {
+        let mut all = None;
+        for copy in place.copies() {
+            let truth =
+                self.truth(&self.statement_in_copy(statement, place, &copy).when?, &Active::of(place));
+            all = Some(all.map_or(truth, |earlier| self.join(BinaryOp::And, earlier, truth)));
+        }
+        let all = all.filter(|&mask| !self.b.is_scalar(mask))?;
+        let bits = self.b.pure(Shape::Scalar(Type::I32), Op::MaskBits(all));
+        Some(self.b.compare_to(Comparison::Eq, bits, (1 << place.lanes?.count) - 1))
+    }
+}
