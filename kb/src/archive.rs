@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use flate2::bufread::GzDecoder;
 use nestwise_transforms::Recipe;
 use serde::{Deserialize, Serialize};
 
@@ -114,8 +115,9 @@ impl Archive {
 
     /// The knowledge that nestwise ships with.
     pub fn built_in() -> Archive {
-        let shipped = envelope::open(EXPORT, include_bytes!("../shipped.nwkb"));
-        shipped.map(|(archive, _)| archive).unwrap_or_default()
+        let mut bytes = Vec::new();
+        let unpacked = GzDecoder::new(&include_bytes!("../shipped.nwkb.gz")[..]).read_to_end(&mut bytes);
+        unpacked.ok().and_then(|_| envelope::open(EXPORT, &bytes).ok()).unwrap_or_default().0
     }
 
     /// Each id once.

@@ -71,6 +71,27 @@ impl Generator {
         Some(format!("({condition} ? {} : 1)", self.spell(&array, &[subscript])))
     }
 
+    /// A loop over the interleaved channels of the innermost loop's pixel.
+    pub(super) fn channels(&mut self) -> Node {
+        let Counter { name: i, size, slack, .. } = self.counters.last().unwrap().clone();
+        let (k, count, is_float) = (self.fresh("k"), self.pick(&[2, 3, 4]), self.element().is_float());
+        let feeds_back = self.chance(self.style.feedback);
+        let [target, source] =
+            [(true, 0), (feeds_back, self.pick(&[0, 1, count]))].map(|(written, ahead)| {
+                let array = self.array_of(1, written, Some(is_float));
+                // A global is only twice as long as the greatest size.
+                let step = if array.spelling == Spelling::Global { 1 } else { count };
+                self.require(
+                    array.shape,
+                    0,
+                    &format!("{step} * {}", size.name),
+                    count + ahead - step * slack,
+                );
+                self.spell(&array, &[format!("{step} * {i} + {k} + {ahead}")])
+            });
+        Node::line(format!("for (int {k} = 0; {k} < {count}; {k}++) {target} += {source};"), [])
+    }
+
     /// A pointer that moves along an array of its own, once for each pass through this point.
     pub(super) fn bumped_pointer(&mut self) -> Scalar {
         let (name, element) = (self.fresh("cursor"), self.element());

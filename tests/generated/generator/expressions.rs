@@ -28,7 +28,10 @@ const FLOAT: [&str; 20] = [
     "larger($0, $1)",
     "(float)$0",
 ];
-const INTEGER: [&str; 22] = [
+const INTEGER: [&str; 25] = [
+    "($0 / 7)",
+    "((unsigned)$0 % 1000)",
+    "(((unsigned char)$0 + 2 * (unsigned char)$1) / 3)",
     "($0 & $1)",
     "($0 | $1)",
     "($0 ^ $1)",

@@ -14,6 +14,18 @@ pub struct Counter {
     pub may_continue: bool,
 }
 
+impl Counter {
+    fn from_zero(name: &str, size: Size) -> Counter {
+        Counter { name: name.into(), least: 0, size, slack: 0, in_subscripts: true, may_continue: true }
+    }
+}
+
+impl Size {
+    fn constant(count: i64) -> Size {
+        Size { name: count.to_string(), text: count.to_string(), signed: count.to_string() }
+    }
+}
+
 pub fn plus(text: &str, offset: i64) -> String {
     match offset {
         0 => text.into(),
@@ -24,6 +36,10 @@ pub fn plus(text: &str, offset: i64) -> String {
 
 impl Generator {
     pub(super) fn counted_loop(&mut self) -> Vec<Node> {
+        let level = self.counters.len();
+        if level + 2 <= self.style.depth && (level > 0 || !self.style.time_loop) && self.odd() {
+            return vec![self.flat_loop()];
+        }
         let (mut nodes, mut header, counter) = self.header();
         if self.odd() && header.starts_with("for") {
             header = format!("_Pragma(\"omp simd\") {header}");
@@ -37,6 +53,28 @@ impl Generator {
         self.counters.pop();
         nodes.push(Node::line(header, []).around(body));
         nodes
+    }
+
+    /// Two loops written as one.
+    fn flat_loop(&mut self) -> Node {
+        let (flat, ty) = (self.fresh("flat"), self.pick(&["int", "long", "size_t", "unsigned"]));
+        let [rows, columns] = [0, 1].map(|_| {
+            let (name, size) = (self.fresh("i"), self.pick(&self.sizes.clone()));
+            self.counters.push(Counter::from_zero(&name, size.clone()));
+            (name, size.text)
+        });
+        let digits = format!("{ty} {} = {flat} / {2}, {} = {flat} % {2};", rows.0, columns.0, columns.1);
+        let body = [vec![Node::line(digits, [])], self.block()].concat();
+        self.counters.truncate(self.counters.len() - 2);
+        Node::line(format!("for ({ty} {flat} = 0; {flat} < {} * {}; {flat}++)", rows.1, columns.1), [])
+            .around(body)
+    }
+
+    /// Its header and counter. The caller pops that.
+    pub(super) fn enter_short_loop(&mut self, trips: i64) -> (Node, String) {
+        let (k, size) = (self.fresh("k"), Size::constant(trips));
+        self.counters.push(Counter::from_zero(&k, size));
+        (Node::line(format!("for (int {k} = 0; {k} < {trips}; {k}++)"), []), k)
     }
 
     /// What must come before the loop, its header, and its counter.
@@ -76,8 +114,8 @@ impl Generator {
             (4, _) if is_signed => format!("{declared} = {least}; {i} <= {end} - 1; ++{i}"),
             (5, _) if least == 0 && slack <= 0 => format!("{declared} = 0; {i} != {end}; ++{i}"),
             (6, _) => {
-                let trips = self.pick(&[1, 2, 3, 4, 5, 8, 9, 17]).to_string();
-                counter.size = Size { name: trips.clone(), text: trips.clone(), signed: trips.clone() };
+                let trips = self.pick(&[1, 2, 3, 4, 5, 8, 9, 17]);
+                counter.size = Size::constant(trips);
                 (counter.least, counter.slack) = (0, 0);
                 format!("{declared} = 0; {i} < {trips}; {i}++")
             }

@@ -18,7 +18,8 @@ use self::arrays::{Array, Shape};
 use self::loops::Counter;
 use crate::program::{Declaration, Program};
 
-const HELPERS: [(&str, &str); 4] = [
+const HELPERS: [(&str, &str); 5] = [
+    ("table", "static const int table[] = {2, -1, 0, 3};"),
     ("square", "static inline double square(double x) { return x * x; }"),
     ("larger", "static float larger(float a, float b) { if (a > b) return a; return b; }"),
     (

@@ -1,5 +1,7 @@
 //! Blocks and the statements in them.
 
+use rand::seq::SliceRandom;
+
 use super::{Generator, Scalar, c_type};
 use crate::program::Node;
 
@@ -44,7 +46,7 @@ impl Generator {
             return nodes;
         }
         let may_continue = self.counters.last().is_some_and(|counter| counter.may_continue);
-        let form = if self.chance(0.05 + 2.0 * self.style.oddity) { self.below(14) } else { usize::MAX };
+        let form = if self.chance(0.05 + 2.0 * self.style.oddity) { self.below(19) } else { usize::MAX };
         vec![match form {
             0..=2 => {
                 let head = Node::line(format!("if ({})", self.affine_condition()), []);
@@ -74,8 +76,47 @@ impl Generator {
                 let text = format!("{{ __typeof__({0}) *{pointer} = &{0}; *{pointer} += $0; }}", target.name);
                 Node::line(text, [self.value(target.is_float)])
             }
+            14 => self.switch(may_continue),
+            15 | 16 if !self.style.licensed => self.components(),
+            17 if !self.style.licensed && !self.counters.is_empty() => self.channels(),
             _ => self.assignment(),
         }]
+    }
+
+    fn switch(&mut self, may_continue: bool) -> Node {
+        let tested = if self.chance(0.4) {
+            Node::line("switch (step)", [])
+        } else {
+            Node::line("switch ($0 % 4)", [self.value(false)])
+        };
+        let mut labels = vec!["case 1:;", "case 2: case -1:;", "default:;", "case 3 ... 5:;"];
+        labels.shuffle(&mut self.rng);
+        let mut body = Vec::new();
+        for label in &labels[..1 + self.below(3)] {
+            let end = self.pick(&["break;", "break;", ";", if may_continue { "continue;" } else { ";" }]);
+            body.extend([Node::line(*label, []), self.assignment(), Node::line(end, [])]);
+        }
+        tested.around(body)
+    }
+
+    /// Two short loops that pass values through a small array.
+    fn components(&mut self) -> Node {
+        let (name, ty, trips) = (self.fresh("part"), self.element(), self.pick(&[2, 3, 4]));
+        let (first, k) = self.enter_short_loop(trips);
+        let weight = self.pick(&[format!(" * table[{k}]"), String::new()]);
+        let fill = Node::line(format!("{name}[{k}] = $0{weight};"), [self.value(ty.is_float())]);
+        self.counters.pop();
+        let (second, k) = self.enter_short_loop(trips);
+        let (scalars, stored) = (self.scalars.len(), self.stored.len());
+        for part in [format!("{name}[{k}]"), format!("{name}[{} - {k}]", trips - 1)] {
+            self.scalars.push(Scalar { name: part, is_float: ty.is_float() });
+        }
+        let uses = (0..1 + self.below(2)).map(|_| self.assignment()).collect();
+        self.scalars.truncate(scalars);
+        self.stored.truncate(stored);
+        self.counters.pop();
+        let declaration = Node::line(format!("{} {name}[{trips}] = {{0}};", c_type(ty)), []);
+        Node::line("", []).around(vec![declaration, first.around(vec![fill]), second.around(uses)])
     }
 
     fn branches(&mut self, head: Node) -> Node {
@@ -115,7 +156,9 @@ impl Generator {
     fn extreme(&mut self) -> Node {
         let Scalar { name: best, is_float } = self.place();
         let (comparison, value) = (self.pick(&["<", ">", "<", ">", "<=", ">="]), self.value(is_float));
-        let text = match (self.below(4), self.counters.last().cloned()) {
+        let text = match (self.below(5), self.counters.last().cloned()) {
+            // Which of two equal zeros `fmax` keeps is the library's choice.
+            (4, _) if is_float => format!("{best} = fmax({best}, fabs($0) + 0.25);"),
             (0, _) => format!("{best} = $0 {comparison} {best} ? $0 : {best};"),
             (1, _) => format!("{best} = {best} {comparison} $0 ? {best} : $0;"),
             (2, Some(counter)) => {
