@@ -51,6 +51,8 @@ const REPEATED_AREA_LOSS: f32 = 0.1;
 /// The logarithm of the speed-up that a recipe must promise, and the most that one neighbour can.
 const LEAST_GAIN: f32 = 0.05;
 const GREATEST_GAIN: f32 = 1.1;
+/// In doubles, a quarter of a small second-level cache.
+const PANEL_ELEMENTS: i64 = 16_384;
 
 pub(crate) struct Neighbour<'a> {
     pub profile: &'a Profile,
@@ -86,7 +88,24 @@ pub(crate) fn choices(profiles: &[Profile], weights: &Weights, query: &Query) ->
     let is_larger = neighbours
         .first()
         .is_some_and(|nearest| size(&query.features) > size(&nearest.profile.subject.features));
-    choices.into_iter().flat_map(|choice| adapted(choice, query, is_larger)).collect()
+    let choices = choices.into_iter().flat_map(|choice| adapted(choice, query, is_larger));
+    choices
+        .flat_map(|choice| with_bounded_panel(&choice).filter(|_| is_larger).into_iter().chain([choice]))
+        .collect()
+}
+
+/// A sum loop that was left whole gave the precedent a small panel, and would give a larger nest one that
+/// falls out of the cache.
+fn with_bounded_panel(choice: &Choice) -> Option<Choice> {
+    let mut steps = choice.recipe.as_ref()?.steps().to_vec();
+    steps.iter().find(|step| step.kind() == StepKind::Pack)?;
+    let tile = steps.iter_mut().rfind(|step| step.kind() == StepKind::Tile)?;
+    let &[reuse, lane @ (1..), sum, other] = tile.arguments() else { return None };
+    let most = PANEL_ELEMENTS / (lane as u64).next_power_of_two() as i64;
+    *tile = Step::new(StepKind::Tile, vec![reuse, lane, most, other])
+        .ok()
+        .filter(|_| sum == 0 || sum > 2 * most)?;
+    Some(Choice { recipe: Some(Recipe::new(steps).ok()?), ..choice.clone() })
 }
 
 /// The best recipe of each of the nearest nests, nearest first.

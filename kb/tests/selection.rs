@@ -222,3 +222,13 @@ fn fitting_raises_the_weight_of_the_feature_that_decides() {
     let knowledge = Knowledge::from_instances(&held_out, weights);
     assert_eq!(chosen(&knowledge, &nest(1, &[Depth, Conditional])).parse::<Recipe>(), BLOCKED.parse());
 }
+
+#[test]
+fn a_larger_nest_gets_a_bounded_panel() {
+    let whole = "tile(0, 64, 0, 0); vectorize(lane, 4); pack; parallelize";
+    let knowledge = knowing(&trained(&nest(1, &[]), &[(whole, 40.0)], 1.0));
+    let mut subject = nest(2, &[]);
+    assert_eq!(chosen(&knowledge, &subject), whole);
+    subject.features = subject.features.with_work(100.0 * WORK);
+    assert_eq!(chosen(&knowledge, &subject), "tile(0, 64, 256, 0); vectorize(lane, 4); pack; parallelize");
+}
