@@ -131,6 +131,10 @@ impl Expr {
         if self.ty == ty { self } else { Expr { ty, kind: ExprKind::Convert(Box::new(self)) } }
     }
 
+    pub fn is_sum(&self) -> bool {
+        matches!(self.kind, ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, ..))
+    }
+
     pub fn operands(&self) -> Vec<&Expr> {
         match &self.kind {
             ExprKind::Unary(_, a) | ExprKind::Convert(a) => vec![a],

@@ -4,7 +4,7 @@ use nestwise_compiler::Target;
 use nestwise_compiler::lir::Kernel;
 use nestwise_compiler::lower::lower;
 use nestwise_kb::{Basis, Choice, Knowledge, Query, Strategy};
-use nestwise_transforms::{Analysis, Item, Plan, Recipe, Refusal};
+use nestwise_transforms::{Analysis, Plan, Recipe, Refusal};
 
 pub struct Request<'a> {
     pub query: &'a Query,
@@ -49,11 +49,12 @@ pub fn choose(
         let may_misfire = request.strategy == Strategy::Learned && choice.basis != Basis::Measured;
         let lowered = match analysis.plan(recipe) {
             Ok(plan) if request.tried.contains(plan.recipe()) => continue,
-            // The host compiler has made the same of one loop, with no guard to pay for.
-            Ok(plan) if may_misfire && !request.eager && is_one_unchanged_loop(&plan) => continue,
-            Ok(plan) if may_misfire && let Some(better) = analysis.simpler_than(&plan) => {
+            Ok(plan) if may_misfire && let Some(better) = analysis.simpler_than(&plan, target.threads) => {
                 tracing::debug!(%recipe, "misfires");
                 simpler = Some(guess(better.clone()));
+                continue;
+            }
+            Ok(plan) if may_misfire && !request.eager && analysis.is_futile(&plan, target.threads) => {
                 continue;
             }
             planned => planned.and_then(|plan| Ok((lower(&plan, target)?, plan))),
@@ -65,12 +66,6 @@ pub fn choose(
         }
     }
     Ok(Decision::Keep(None))
-}
-
-fn is_one_unchanged_loop(plan: &Plan) -> bool {
-    let is_loop = |item: &Item| matches!(item, Item::Loop(..));
-    let is_nested = |item: &Item| matches!(item, Item::Loop(_, body) if body.iter().any(is_loop));
-    plan.recipe().steps().is_empty() && !plan.body.iter().any(is_nested)
 }
 
 fn guess(recipe: Recipe) -> Choice {

@@ -27,6 +27,33 @@ NEST(cholesky) {
     }
 }
 
+// fires: store; sink; vectorize(lane, 2) => vector i
+// refuses: store; vectorize(sum, 1) => c
+NEST(sum_with_gaps) {
+    EACH(i, 0, n) {
+        double sum = 0;
+        EACH(j, 0, n) if (i != j && b[j][i] > 0.3) sum += a[j][i] * b[0][j];
+        c[0][i] = 1 - sum;
+    }
+}
+
+// fires: interchange(outer, middle); tile(16, 32, 16, 0); vectorize(lane, 2) => T0 (line
+// idle: distribute
+NEST(hoisted_load) {
+    EACH(i, 0, n) EACH(k, 0, n) {
+        double factor = a[i][k];
+        EACH(j, 0, n) c[i][j] += factor * b[k][j];
+    }
+}
+
+// fires: vectorize(lane, 2) => factor: in registers
+NEST(hoisted_load_of_what_changes) {
+    EACH(i, 0, n) EACH(k, 0, n) {
+        double factor = c[i][k];
+        EACH(j, 0, n) c[i][j] = 0.5 * c[i][j] + 0.001 * factor * b[k][j];
+    }
+}
+
 // fires: sink; jam(reuse, 2); vectorize(lane, 2) => vector j
 NEST(triangular_update) {
     EACH(i, 0, n) EACH(k, 0, i + 1) EACH(j, 0, i + 1) c[i][j] += a[i][k] * b[k][j];

@@ -7,8 +7,9 @@ use nestwise_ir::{Guard, Nest};
 use crate::isl::Parameters;
 use crate::legality::Legal;
 use crate::model::Model;
+use crate::plan::Cycles;
 use crate::tree::Tree;
-use crate::{Plan, Recipe, Refusal, StepKind, Traits, dependences, guard, normal, privatize, steps};
+use crate::{Plan, Recipe, Refusal, StepKind, Traits, dependences, forward, guard, normal, privatize, steps};
 
 /// What can be had with no experience.
 const SIMPLE_RECIPES: [&str; 4] =
@@ -21,7 +22,7 @@ pub struct Analysis {
     plain: Form,
     /// After the steps that change statements: `store`, `split`, and both. `None` if they change nothing.
     rewritten: [OnceCell<Result<Option<Form>, Refusal>>; 3],
-    simple: OnceCell<Option<(Recipe, f64)>>,
+    simple: OnceCell<Vec<(Recipe, Cycles)>>,
 }
 
 /// A model, with the schedules that recipes start from.
@@ -47,6 +48,7 @@ impl Analysis {
         let (guard, context) = guard::derive(nest, &parameters, skips_idle)?;
         let mut model = Model::new(nest, parameters, context);
         privatize::privatize(&mut model)?;
+        forward::forward_loads(&mut model);
         Ok(Analysis {
             guard,
             plain: Form::new(model)?,
@@ -98,15 +100,27 @@ impl Analysis {
 
     /// A simple recipe that is clearly faster by a rough count, if the plan misfires: it gives up vectors, say,
     /// or walks down columns.
-    pub fn simpler_than(&self, plan: &Plan) -> Option<&Recipe> {
-        let (recipe, cycles) = self
-            .simple
-            .get_or_init(|| {
-                let plans = SIMPLE_RECIPES.iter().filter_map(|text| self.plan(&text.parse().ok()?).ok());
-                plans.map(|plan| (plan.recipe, plan.rough_cycles)).min_by(|a, b| a.1.total_cmp(&b.1))
-            })
-            .as_ref()?;
-        (plan.rough_cycles > CLEARLY_SLOWER * cycles).then_some(recipe)
+    pub fn simpler_than(&self, plan: &Plan, threads: bool) -> Option<&Recipe> {
+        let counts = self.simple().iter().map(|(recipe, cycles)| (recipe, cycles.with(threads)));
+        let (recipe, cycles) = counts.min_by(|a, b| a.1.total_cmp(&b.1))?;
+        (plan.rough_cycles.with(threads) > CLEARLY_SLOWER * cycles).then_some(recipe)
+    }
+
+    /// Whether the host compiler's code is about as good, with no guard to pay for. Only a plan that keeps the
+    /// order of the source's loops can be judged so: the rough count does not see caches.
+    pub fn is_futile(&self, plan: &Plan, threads: bool) -> bool {
+        let as_slow = |(recipe, cycles): &(Recipe, Cycles)| {
+            recipe.steps().is_empty()
+                && cycles.with(threads) <= CLEARLY_SLOWER * plan.rough_cycles.with(threads)
+        };
+        plan.keeps_order && self.simple().iter().any(as_slow)
+    }
+
+    fn simple(&self) -> &[(Recipe, Cycles)] {
+        self.simple.get_or_init(|| {
+            let plans = SIMPLE_RECIPES.iter().filter_map(|text| self.plan(&text.parse().ok()?).ok());
+            plans.map(|plan| (plan.recipe, plan.rough_cycles)).collect()
+        })
     }
 
     fn rewrite(

@@ -4,6 +4,7 @@
 
 mod analysis;
 mod dependences;
+mod forward;
 mod guard;
 mod isl;
 mod legality;

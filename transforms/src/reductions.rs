@@ -162,7 +162,10 @@ fn selection_from(model: &Model, leader: ActionId) -> Option<Range<ActionId>> {
         }
         (Some(when), _) => members.len() == 1 && compares(when),
         (None, ExprKind::Binary(BinaryOp::Min | BinaryOp::Max, ..) | ExprKind::Select(..)) => {
-            compares(&statement.value)
+            // A sum under a condition changes too often.
+            let mut sums = false;
+            statement.value.visit(&mut |part| sums |= part.is_sum() && compares(part));
+            !sums && compares(&statement.value)
         }
         (None, ExprKind::Call(MathFunction::Fmin | MathFunction::Fmax, ..)) => compares(&statement.value),
         _ => false,

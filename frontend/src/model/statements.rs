@@ -121,8 +121,15 @@ impl<'t, 'a> Modeller<'t, 'a> {
 
     fn early_exit(&mut self, exit: &Stmt) -> Box<crate::Declined> {
         self.at = exit.tokens.clone();
-        let mut declined = self
-            .blocked("leaves a loop early", Some("move the test into the loop's bound, or out of the loop"));
+        let mut declined = match exit.kind {
+            StmtKind::Goto(_) => {
+                self.blocked("is a jump, which may leave the loop", Some("use `if`, `else` or `continue`"))
+            }
+            _ => self.blocked(
+                "leaves a loop early",
+                Some("move the test into the loop's bound, or out of the loop"),
+            ),
+        };
         declined.abnormal_exit = true;
         declined
     }

@@ -11,7 +11,7 @@ use nestwise_ir::{Guard, Nest};
 use nestwise_kb::{Basis, Choice, Knowledge, Query, Scope, Strategy};
 use nestwise_runtime::cache::{Cache, Key, Shelf};
 use nestwise_runtime::{Chosen, Decision, Request, choose, contain};
-use nestwise_transforms::{Analysis, Recipe, Refusal, StepKind};
+use nestwise_transforms::{Analysis, Recipe, Refusal, Step, StepKind};
 use serde::{Deserialize, Serialize};
 
 use super::repayment::{self, Host};
@@ -180,8 +180,10 @@ impl Planner {
         let narrower = self.targets.iter().filter(|target| target.isa < kernel.isa);
         let mut kernels = narrower.map(|&target| lower(&plan, target)).collect::<Result<Vec<_>, _>>()?;
         kernels.push(kernel);
+        let has_effect = |step: &&Step| self.targets[0].threads || step.kind() != StepKind::Parallelize;
+        let steps = plan.recipe().steps().iter().filter(has_effect).cloned().collect();
         Ok(Verdict::Optimized(Box::new(Optimization {
-            recipe: plan.recipe().clone(),
+            recipe: Recipe::new(steps).unwrap_or_default(),
             choice,
             guard: plan.guard().clone(),
             kernels,

@@ -89,7 +89,7 @@ impl Generator {
         } else {
             Node::line("switch ($0 % 4)", [self.value(false)])
         };
-        let mut labels = vec!["case 1:;", "case 2: case -1:;", "default:;", "case 3 ... 5:;"];
+        let mut labels = ["case 1:;", "case 2: case -1:;", "default:;", "case 3 ... 5:;"];
         labels.shuffle(&mut self.rng);
         let mut body = Vec::new();
         for label in &labels[..1 + self.below(3)] {

@@ -25,7 +25,19 @@ const RECURRENCE_LATENCY: f64 = 10.0;
 const GAIN_OF_THREADS: f64 = 1.8;
 
 /// For one instance of one of the hottest statements.
-pub fn cycles(draft: &Draft) -> f64 {
+#[derive(Clone, Copy)]
+pub struct Cycles {
+    serial: f64,
+    threaded: f64,
+}
+
+impl Cycles {
+    pub fn with(self, threads: bool) -> f64 {
+        if threads { self.threaded } else { self.serial }
+    }
+}
+
+pub fn cycles(draft: &Draft) -> Cycles {
     let is_hot = |at: &usize| {
         let position = &draft.positions[*at];
         !position.loops.is_empty()
@@ -33,9 +45,14 @@ pub fn cycles(draft: &Draft) -> f64 {
     };
     let hot: Vec<usize> = (0..draft.positions.len()).filter(is_hot).collect();
     let innermost = |at: usize| draft.positions[at].path.split_last().map(|(_, loops)| loops);
-    let total: f64 =
-        hot.chunk_by(|&a, &b| innermost(a) == innermost(b)).map(|members| body(draft, members)).sum();
-    total / hot.len().max(1) as f64
+    let mut total = Cycles { serial: 0.0, threaded: 0.0 };
+    for members in hot.chunk_by(|&a, &b| innermost(a) == innermost(b)) {
+        let (each, loops) = (body(draft, members) / hot.len() as f64, &draft.positions[members[0]].loops);
+        let is_threaded = loops[..(loops.len() - 1).max(1)].iter().any(|marks| marks.threads != Threads::One);
+        total.serial += each;
+        total.threaded += if is_threaded { each / GAIN_OF_THREADS } else { each };
+    }
+    total
 }
 
 /// For one iteration of the statements of an innermost loop.
@@ -74,8 +91,7 @@ fn body(draft: &Draft, members: &[usize]) -> f64 {
         .min()
         .map_or(0.0, |size| LOOP_START / size as f64 / side_by_side);
     let chains = side_by_side * if loops[inner].is_vector() { group(loops[inner]) } else { 1.0 };
-    let is_threaded = loops[..inner.max(1)].iter().any(|marks| marks.threads != Threads::One);
-    busy.max(latency(draft, members) / chains) / if is_threaded { GAIN_OF_THREADS } else { 1.0 }
+    busy.max(latency(draft, members) / chains)
 }
 
 /// How many iterations of a loop run together.

@@ -15,8 +15,10 @@ use crate::model::Model;
 use crate::placed::Placed;
 use crate::reductions::{selection, split_by_lanes, split_by_tasks};
 use crate::symbols::level;
-use crate::tree::{Marks, Position, Tree, positions};
+use crate::tree::{Grouping, Marks, Position, Tree, positions};
 use crate::{Recipe, Refusal};
+
+pub use cost::Cycles;
 
 /// Sixteen lanes gather with 32-bit offsets, so a step between lanes must be below this many bytes.
 pub const GATHER_STEP_LIMIT: i64 = 1 << 26;
@@ -31,7 +33,9 @@ pub struct Plan {
     /// Where each local array is kept.
     pub homes: BTreeMap<Array, Home>,
     pub(crate) recipe: Recipe,
-    pub(crate) rough_cycles: f64,
+    pub(crate) rough_cycles: Cycles,
+    /// Nothing is tiled, interchanged or jammed, but in a single loop, where that changes no reuse.
+    pub(crate) keeps_order: bool,
     guard: Guard,
     mappings: String,
 }
@@ -95,6 +99,7 @@ impl Plan {
         storage::place_temporaries(&mut draft)?;
         let (body, mappings) = (draft.items(legal.trees(), &[]), utf::text(&draft));
         let rough_cycles = cost::cycles(&draft);
+        let keeps_order = draft.positions.iter().all(|position| keeps_order(model, position));
         let Draft { nest, homes, .. } = draft;
         Ok((
             Plan {
@@ -104,6 +109,7 @@ impl Plan {
                 homes,
                 recipe: Recipe::default(),
                 rough_cycles,
+                keeps_order,
                 guard,
                 mappings,
             },
@@ -137,6 +143,14 @@ impl Plan {
         (!growing.is_empty())
             .then(|| format!("scratch memory grows with the problem for {}", growing.join(", ")))
     }
+}
+
+fn keeps_order(model: &Model, position: &Position) -> bool {
+    let counters = &model.actions[position.leaf.action].counters;
+    let is_jammed = position.loops.iter().any(|marks| matches!(marks.grouping, Grouping::Jam(_)));
+    let in_order =
+        position.leaf.dims.iter().cloned().eq(counters.iter().map(|&counter| Affine::from(counter)));
+    counters.len() <= 1 || in_order && !is_jammed
 }
 
 impl Item {

@@ -3,10 +3,11 @@
 //! The element changes earlier than in the source. Nobody can tell, if nothing touches it from the scalar's
 //! first write to the statement that stores it, and that statement runs whenever the scalar is written.
 
-use nestwise_ir::{Access, Affine, Array, ExprKind};
+use nestwise_ir::{Access, Affine, Array, Cond, Expr, ExprKind, Statement, Type};
 
 use crate::linear;
-use crate::model::Model;
+use crate::model::{Action, Model};
+use crate::reductions::reduction;
 use crate::tree::positions;
 
 /// Returns whether any scalar was mapped.
@@ -15,6 +16,9 @@ pub fn store(model: &mut Model) -> bool {
     for temporary in model.private_depth.keys().copied().collect::<Vec<_>>() {
         let Some(element) = destination(model, temporary) else { continue };
         model.replace_actions(&mut |_, mut action| {
+            if action.statement.target.array == temporary && is_ordered_sum(&action.statement) {
+                make_certain(&mut action);
+            }
             action.statement.map_accesses(&mut |access| {
                 if access.array == temporary {
                     *access = element.clone();
@@ -26,6 +30,28 @@ pub fn store(model: &mut Model) -> bool {
         changed = true;
     }
     changed
+}
+
+fn is_ordered_sum(statement: &Statement) -> bool {
+    statement.value.is_sum()
+        && statement.loads().contains(&&statement.target)
+        && reduction(statement).is_none()
+}
+
+/// A sum that skips some terms writes its old value back instead, so that it can stay in a register.
+fn make_certain(Action { domain, statement, .. }: &mut Action) {
+    let (constraints, rest) = linear::conjuncts(domain);
+    let mut is_direct = true;
+    rest.visit(&mut |value| is_direct &= !value.is_indirect());
+    let mut tests: Vec<Expr> = statement.when.take().into_iter().collect();
+    if is_direct && rest != Cond::TRUE {
+        tests.push(Expr { ty: Type::I32, kind: ExprKind::Test(rest) });
+        *domain = linear::all_hold(constraints);
+    }
+    for test in tests {
+        let old = Expr::load(statement.value.ty, statement.target.clone());
+        statement.value = Expr::select(test, statement.value.clone(), old);
+    }
 }
 
 fn destination(model: &Model, temporary: Array) -> Option<Access> {

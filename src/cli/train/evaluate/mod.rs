@@ -89,7 +89,7 @@ fn without_misfires(piece: &Workpiece, mut candidates: Vec<Recipe>) -> Vec<Recip
         let mut simpler = None;
         let suits = |recipe: &Recipe| {
             let Ok(plan) = analysis.plan(recipe) else { return false };
-            analysis.simpler_than(&plan).inspect(|&better| simpler = Some(better.clone())).is_none()
+            analysis.simpler_than(&plan, true).inspect(|&better| simpler = Some(better.clone())).is_none()
         };
         let first = candidates.iter().position(suits).unwrap_or(candidates.len());
         Ok(candidates.drain(first..).chain(simpler).collect())
