@@ -60,6 +60,15 @@ fn the_programs_own_threads() {
 }
 
 #[test]
+fn a_worker_that_outlives_the_program_still_reports() {
+    let sandbox = sandbox_with(
+        "#include <pthread.h>\n#include \"nest.h\"\nint main(void) { exercise(20); pthread_exit(NULL); }",
+    );
+    run(&sandbox, &THREADED).arg("-pthread").succeeds();
+    assert_eq!(nest_in(&sandbox, "kernel")["guard_failures"], 0);
+}
+
+#[test]
 fn the_programs_own_openmp() {
     behaves_as_under_gcc("openmp.c", &["-fopenmp"]);
 }

@@ -4,9 +4,9 @@
 //! trailer with the format's version and a checksum, so an object can be loaded where it lies.
 //! Whatever goes wrong is a miss.
 
-use std::fs::{self, DirBuilder, File, Metadata, Permissions};
+use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
@@ -202,16 +202,21 @@ fn read_entry(path: &Path) -> Option<Vec<u8>> {
     Some(payload)
 }
 
+/// `tempfile` would panic here when `exit` runs on a thread that has ended, as after `pthread_exit`.
 fn write_entry(path: &Path, payload: &[u8], mode: u32) -> io::Result<()> {
-    let mut builder = tempfile::Builder::new();
-    let mut file = builder.permissions(Permissions::from_mode(mode)).tempfile_in(path.with_file_name(""))?;
-    file.write_all(&[payload, FORMAT, checksum(path, payload).as_bytes()].concat())?;
-    drop(file.persist(path)?);
-    Ok(())
+    let moment = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+    let draft = path.with_extension(format!("{}-{moment}", std::process::id()));
+    let mut file = File::options().write(true).create_new(true).mode(mode).open(&draft)?;
+    let written = file.write_all(&[payload, FORMAT, checksum(path, payload).as_bytes()].concat());
+    drop(file);
+    written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs::Permissions;
+    use std::os::unix::fs::PermissionsExt;
+
     use super::*;
 
     #[test]
