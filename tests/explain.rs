@@ -103,3 +103,23 @@ fn bad_input_gets_one_clear_message() {
     let message = explain(&sandbox, "").fails();
     assert!(message.contains("loops.c:1:") && message.contains("missing"), "{message}");
 }
+
+#[test]
+fn a_register_tile_gets_its_sums_innermost_and_a_strided_loop_is_kept() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "loops.c",
+        "void gradient(int B, int T, int C, int O, float *w, float *x, float *y) {
+            for (int o = 0; o < O; o++) for (int b = 0; b < B; b++) for (int t = 0; t < T; t++) {
+                float d = y[(b * T + t) * O + o];
+                for (int i = 0; i < C; i++) w[o * C + i] += x[(b * T + t) * C + i] * d;
+            }
+        }
+        void odd(int n, float *a, float *b) { for (int i = 1; i < n; i += 2) a[i] = a[i - 1] + b[i]; }",
+    );
+    let explanation = explain(&sandbox, "--json -O2").json();
+    let gradient = nest(&explanation, "gradient");
+    let recipe = gradient["recipe"].as_str().unwrap();
+    assert!(recipe.starts_with("sink") && !recipe.contains("parallelize"), "{gradient:#}");
+    assert_eq!(nest(&explanation, "odd")["status"], "kept");
+}

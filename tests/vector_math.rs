@@ -29,7 +29,18 @@ int main(void) {
 fn functions_are_within_four_units_in_the_last_place_and_exact_without_the_licence() {
     let sandbox = Sandbox::new();
     sandbox.write("main.c", PROGRAM);
-    let cases = [("exp", 6.45), ("log", 100.0), ("sin", 22.0), ("cos", 22.0), ("tanh", 7.0)];
+    let cases = [
+        ("exp", 6.45),
+        ("log", 100.0),
+        ("sin", 22.0),
+        ("cos", 22.0),
+        ("tanh", 7.0),
+        ("expm1", 6.45),
+        ("sinh", 6.45),
+        ("cosh", 6.45),
+        ("log2", 100.0),
+        ("log10", 100.0),
+    ];
     for (function, reach) in cases {
         for (real, suffix, backend) in [
             ("float", "f", "c"),
@@ -53,7 +64,10 @@ fn functions_are_within_four_units_in_the_last_place_and_exact_without_the_licen
                     format!("-DFUNCTION={function}{suffix}"),
                     format!("-DREACH={reach}"),
                 ]);
-                run.arg(format!("-DSIGNED={}", u8::from(function != "log"))).text().parse().unwrap()
+                run.arg(format!("-DSIGNED={}", u8::from(!function.starts_with("log"))))
+                    .text()
+                    .parse()
+                    .unwrap()
             };
             let units = worst("-ffast-math");
             assert!(units > 0.0 && units <= 4.0, "{function}{suffix} on {backend}: {units}");

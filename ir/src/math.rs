@@ -41,6 +41,14 @@ impl MathFunction {
         format!("{}{}", self.name(), if ty == Type::F32 { "f" } else { "" })
     }
 
+    /// Whether the back ends compute it in vectors, given or not the licence to approximate.
+    pub fn runs_in_vectors(self, approximate: bool) -> bool {
+        use MathFunction::*;
+        matches!(self, Sqrt | Floor | Ceil | Trunc | Fmin | Fmax | Fma)
+            || approximate
+                && matches!(self, Exp | Expm1 | Log | Log2 | Log10 | Sin | Cos | Sinh | Cosh | Tanh)
+    }
+
     pub fn from_symbol(symbol: &str) -> Option<(MathFunction, Type)> {
         MathFunction::ALL.iter().find_map(|&function| match symbol.strip_prefix(function.name())? {
             "" => Some((function, Type::F64)),

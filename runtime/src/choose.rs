@@ -47,7 +47,9 @@ pub fn choose(
     {
         let Some(recipe) = &choice.recipe else { return Ok(Decision::Keep(Some(choice))) };
         let may_misfire = request.strategy == Strategy::Learned && choice.basis != Basis::Measured;
-        let lowered = match analysis.plan(recipe) {
+        let planned =
+            analysis.plan(recipe).map(|plan| if may_misfire { analysis.mended(plan) } else { plan });
+        let lowered = match planned {
             Ok(plan) if request.tried.contains(plan.recipe()) => continue,
             Ok(plan) if may_misfire && let Some(better) = analysis.simpler_than(&plan, target.threads) => {
                 tracing::debug!(%recipe, "misfires");

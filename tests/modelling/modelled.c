@@ -250,3 +250,13 @@ CASE(block_under_one_condition) {
         c[2 * (i * n + j)] = first + second, c[2 * (i * n + j) + 1] = first - second;
     }
 }
+
+// depth 3
+CASE(blocks_in_a_row) {
+    int heads = n / 5, size = n / (heads + 1), block = n + index[0], row = 3 * n + n % 2;
+    EACH(t, 0, n) EACH(h, 0, heads) EACH(i, 0, size) {
+        double *head = c + t * row + h * size;
+        head[i + block] += head[i] * a[t];
+        head[i + 2 * block] -= head[i];
+    }
+}

@@ -98,6 +98,19 @@ impl Analysis {
         Ok(plan)
     }
 
+    /// The plan with `sink` first, if that is clearly faster by a rough count. A precedent whose sums were
+    /// innermost already is recorded without the step, and its register tile needs it elsewhere.
+    pub fn mended(&self, plan: Plan) -> Plan {
+        let has = |kind: StepKind| plan.recipe.steps().iter().any(|step| step.kind() == kind);
+        if has(StepKind::Sink) || !has(StepKind::Jam) || !has(StepKind::Vectorize) {
+            return plan;
+        }
+        let sunk = format!("sink; {}", plan.recipe).parse().ok().and_then(|recipe| self.plan(&recipe).ok());
+        let is_faster =
+            |sunk: &Plan| plan.rough_cycles.with(true) > CLEARLY_SLOWER * sunk.rough_cycles.with(true);
+        sunk.filter(is_faster).unwrap_or(plan)
+    }
+
     /// A simple recipe that is clearly faster by a rough count, if the plan misfires: it gives up vectors, say,
     /// or walks down columns.
     pub fn simpler_than(&self, plan: &Plan, threads: bool) -> Option<&Recipe> {

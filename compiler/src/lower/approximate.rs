@@ -1,10 +1,10 @@
-//! `exp`, `log`, `sin`, `cos` and `tanh` as plain arithmetic, for flags that allow other last bits.
+//! Exponentials, logarithms, sines and their kin as plain arithmetic, for flags that allow other last bits.
 //!
 //! Each reduces its argument to a short interval and sums a Taylor series there, to within 4 units in the
 //! last place. Arguments outside the usual range go to the library. Scalars take the same steps as lanes,
 //! so a result does not depend on how iterations are grouped.
 
-use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2, LOG2_E, PI};
+use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2, LOG2_E, LOG10_2, LOG10_E, PI};
 
 use nestwise_ir::{BinaryOp, Comparison, Expr, MathFunction, Type, UnaryOp};
 
@@ -32,13 +32,14 @@ impl Lowering<'_> {
             float => Format { float, integer: Type::I64, fraction_bits: 52 },
         };
         let (value, [least, greatest]) = match function {
-            MathFunction::Exp => {
-                let (power, rest) = self.exponential(format, x);
+            MathFunction::Exp | MathFunction::Expm1 | MathFunction::Sinh | MathFunction::Cosh => {
                 let reach = format.either(80.0, 660.0);
-                (self.multiply_add(power, rest, power), [-reach, reach])
+                (self.of_exponential(function, format, x), [-reach, reach])
             }
             MathFunction::Tanh => (self.hyperbolic_tangent(format, x), [-40.0, 40.0]),
-            MathFunction::Log => (self.logarithm(format, x), format.either([1e-37, 1e38], [1e-307, 1e308])),
+            MathFunction::Log | MathFunction::Log2 | MathFunction::Log10 => {
+                (self.logarithm(function, format, x), format.either([1e-37, 1e38], [1e-307, 1e308]))
+            }
             MathFunction::Sin | MathFunction::Cos => {
                 let (half_turns, reach) =
                     (if function == MathFunction::Cos { 0.5 } else { 0.0 }, format.either(1e4, 1e6));
@@ -71,6 +72,22 @@ impl Lowering<'_> {
         (self.bitcast(power, format.float), self.b.binary(BinaryOp::Mul, r, series))
     }
 
+    fn of_exponential(&mut self, function: MathFunction, format: Format, x: Reg) -> Reg {
+        let ((power, rest), one) = (self.exponential(format, x), self.float(format, 1.0));
+        let (whole, below) =
+            (self.multiply_add(power, rest, power), self.b.binary(BinaryOp::Sub, power, one));
+        // `2 sinh x = (e - 1) + (e - 1) / e`, whose terms do not cancel.
+        let (term, dividend) = match function {
+            MathFunction::Exp => return whole,
+            MathFunction::Expm1 => return self.multiply_add(power, rest, below),
+            MathFunction::Cosh => (whole, one),
+            _ => [self.multiply_add(power, rest, below); 2].into(),
+        };
+        let (quotient, half) = (self.b.binary(BinaryOp::Div, dividend, whole), self.float(format, 0.5));
+        let twice = self.b.binary(BinaryOp::Add, term, quotient);
+        self.b.binary(BinaryOp::Mul, twice, half)
+    }
+
     fn hyperbolic_tangent(&mut self, format: Format, x: Reg) -> Reg {
         let (twice, one, two) =
             (self.b.binary(BinaryOp::Add, x, x), self.float(format, 1.0), self.float(format, 2.0));
@@ -82,7 +99,12 @@ impl Lowering<'_> {
     }
 
     /// `log(m * 2^e) = 2 atanh((m - 1) / (m + 1)) + e log 2`, with `m` within a factor √2 of 1.
-    fn logarithm(&mut self, format: Format, x: Reg) -> Reg {
+    fn logarithm(&mut self, function: MathFunction, format: Format, x: Reg) -> Reg {
+        let (of_e, of_two) = match function {
+            MathFunction::Log2 => (LOG2_E, 1.0),
+            MathFunction::Log10 => (LOG10_E, LOG10_2),
+            _ => (1.0, LN_2),
+        };
         let bits = self.bitcast(x, format.integer);
         let from_root = self.b.binary_with(BinaryOp::Sub, bits, format.bits_of(FRAC_1_SQRT_2));
         let exponent = self.b.binary_with(BinaryOp::Shr, from_root, format.fraction_bits);
@@ -92,11 +114,14 @@ impl Lowering<'_> {
         let [less, more] = [BinaryOp::Sub, BinaryOp::Add].map(|op| self.b.binary(op, m, one));
         let s = self.b.binary(BinaryOp::Div, less, more);
         let square = self.b.binary(BinaryOp::Mul, s, s);
-        let series =
-            self.polynomial(format, square, (0..format.either(5, 11)).map(|n| 2.0 / f64::from(2 * n + 1)));
+        let series = self.polynomial(
+            format,
+            square,
+            (0..format.either(5, 11)).map(|n| 2.0 * of_e / f64::from(2 * n + 1)),
+        );
         let (of_m, exponent) = (self.b.binary(BinaryOp::Mul, s, series), self.b.convert(exponent, Type::I32));
-        let (exponent, ln_2) = (self.b.convert(exponent, format.float), self.float(format, LN_2));
-        self.multiply_add(exponent, ln_2, of_m)
+        let (exponent, of_two) = (self.b.convert(exponent, format.float), self.float(format, of_two));
+        self.multiply_add(exponent, of_two, of_m)
     }
 
     /// `sin(x + half_turns * π)`.

@@ -42,6 +42,11 @@ impl Shaper<'_> {
             let mut strides = parametric_strides(&offsets, unit);
             strides.push(unit.into());
             let mut shape = self.decompose(&offsets, strides)?;
+            if let Some(block) = self.block_length(&shape) {
+                let mut strides = shape.strides.clone();
+                strides.insert(strides.len() - 1, Poly::from(Atom::Param(block)) * unit);
+                shape = self.decompose(&offsets, strides).unwrap_or(shape);
+            }
             for row in self.constant_rows(&shape, unit) {
                 let mut strides = shape.strides.clone();
                 let at = strides.iter().position(|stride| stride.as_constant().is_some())?;
@@ -52,6 +57,17 @@ impl Shaper<'_> {
                     .unwrap_or(shape);
             }
             Some(shape)
+        })
+    }
+
+    /// In `row[h * size + i + 2 * n]`, beside `+ n` and `+ 0`, the multiples of `n` pick one of several blocks.
+    fn block_length(&self, shape: &Shape) -> Option<Param> {
+        let inner = || shape.subscripts.iter().filter_map(|subscripts| subscripts.last());
+        inner().flat_map(Poly::terms).find_map(|(monomial, _)| {
+            let [Atom::Param(param)] = monomial[..] else { return None };
+            let multiples: BTreeSet<i128> = inner().map(|index| index.factor(monomial)).collect();
+            let counts_blocks = multiples.len() > 2 && multiples.first() == Some(&0);
+            (counts_blocks && shape.strides.len() > 2 && !self.structural.contains(&param)).then_some(param)
         })
     }
 

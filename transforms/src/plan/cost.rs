@@ -73,6 +73,9 @@ fn body(draft: &Draft, members: &[usize]) -> f64 {
                 ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, ..)
                 | ExprKind::Call(MathFunction::Sqrt, ..) => DIVISION,
                 ExprKind::Call(MathFunction::Fmin | MathFunction::Fmax, ..) => OPERATION / lanes,
+                ExprKind::Call(function, allowed, _) if function.runs_in_vectors(allowed.approximate) => {
+                    CALL / lanes
+                }
                 ExprKind::Call(..) => CALL,
                 ExprKind::Binary(..) | ExprKind::Compare(..) | ExprKind::Select(..) => OPERATION / lanes,
                 _ => 0.0,

@@ -83,16 +83,16 @@ pub fn evaluate(args: EvaluateArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The candidates from the first that `run` and `cc` would accept.
-fn without_misfires(piece: &Workpiece, mut candidates: Vec<Recipe>) -> Vec<Recipe> {
+/// The first candidate that `run` and `cc` would accept, then those to fall back on.
+fn without_misfires(piece: &Workpiece, candidates: Vec<Recipe>) -> Vec<Recipe> {
     let screened = piece.analyzed(|analysis| {
-        let mut simpler = None;
-        let suits = |recipe: &Recipe| {
-            let Ok(plan) = analysis.plan(recipe) else { return false };
-            analysis.simpler_than(&plan, true).inspect(|&better| simpler = Some(better.clone())).is_none()
-        };
-        let first = candidates.iter().position(suits).unwrap_or(candidates.len());
-        Ok(candidates.drain(first..).chain(simpler).collect())
+        let (mut simpler, mut rest) = (None, candidates.into_iter());
+        let first = rest.find_map(|recipe| {
+            let plan = analysis.mended(analysis.plan(&recipe).ok()?);
+            let better = analysis.simpler_than(&plan, true).inspect(|&better| simpler = Some(better.clone()));
+            (better.is_none() && !analysis.is_futile(&plan, true)).then(|| plan.recipe().clone())
+        });
+        Ok(first.into_iter().chain(rest).chain(simpler).collect())
     });
     screened.unwrap_or_default()
 }
