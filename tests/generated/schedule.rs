@@ -167,23 +167,19 @@ impl Machine<'_> {
             match piece {
                 Piece::Statement { placed, .. } if placed.selection > 0 => {
                     taken = placed.selection;
+                    let start = self.traced();
                     for point in in_copies(points, lane).into_iter().flatten() {
                         for member in &rest[..taken] {
                             let Piece::Statement { placed, .. } = member else { continue };
                             self.statement(placed, std::slice::from_ref(point), None)?;
                         }
                     }
+                    self.note_sums(start, placed, false);
                 }
                 Piece::Statement { placed, reduces } => {
                     let start = self.traced();
                     self.statement(placed, points, lane.filter(|_| !reduces))?;
-                    let trace = self.interpreter.trace.as_ref().unwrap().borrow();
-                    let by_tasks = placed.among_tasks.is_some();
-                    for event in
-                        trace[start..].iter().filter(|event| event.stored.is_some() && (*reduces || by_tasks))
-                    {
-                        *self.sums.entry(event.place.clone()).or_default() |= by_tasks;
-                    }
+                    self.note_sums(start, placed, *reduces);
                 }
                 Piece::Loop(marks, bounds, body) => {
                     stretches = self.iterate(*marks, bounds, body, points, lane)?
@@ -192,6 +188,15 @@ impl Machine<'_> {
             rest = &rest[taken..];
         }
         Ok(stretches)
+    }
+
+    /// Notes what a reduction stored since `start`, and whether tasks split it.
+    fn note_sums(&mut self, start: usize, placed: &Placed, by_lanes: bool) {
+        let trace = self.interpreter.trace.as_ref().unwrap().borrow();
+        let by_tasks = placed.among_tasks.is_some();
+        for event in trace[start..].iter().filter(|event| event.stored.is_some() && (by_lanes || by_tasks)) {
+            *self.sums.entry(event.place.clone()).or_default() |= by_tasks;
+        }
     }
 
     fn iterate(

@@ -4,6 +4,7 @@ use nestwise_ir::{BinaryOp, Comparison, MathFunction, Type, UnaryOp};
 
 use super::function::{Printer, signed};
 use super::literal;
+use crate::Isa;
 use crate::lir::{Address, Op, Reg, Shape};
 use crate::lir_print::{list, lowercase};
 
@@ -71,6 +72,10 @@ impl Printer<'_> {
             }),
             Op::Round(rounding, a) => by_lane(&|n| call(rounding.function(), lane(a, n))),
             Op::Call(function, ref arguments) => call(function, list(arguments)),
+            // Without SSE4, gcc 12 crashes on some logic over whole comparisons of two wide lanes.
+            Op::Compare(comparison, a, b) if lanes == 2 && self.isa == Isa::Baseline => {
+                by_lane(&|n| format!("-({a}[{n}] {} {b}[{n}])", comparison_operator(comparison)))
+            }
             Op::Compare(comparison, a, b) => {
                 let bytes = self.lane_type(self.shape(a)).bytes();
                 let holds = format!("({a} {} {b})", comparison_operator(comparison));
