@@ -186,7 +186,8 @@ impl Printer<'_> {
         })
     }
 
-    /// The instruction clears its mask, so `pending` declares a copy.
+    /// The instruction clears its mask, so `pending` declares a copy. Unless it is volatile, gcc moves it
+    /// out of a loop that stores to what it reads, in spite of the clobber.
     fn gather(&mut self, result: Reg, base: Reg, offsets: Reg, pending: &str) -> String {
         let (index, ty) = (self.lane_type(self.shape(offsets)), self.lane_type(self.shape(result)));
         let name = format!("vgather{}{}", size(index), packed_like(ty));
@@ -196,7 +197,7 @@ impl Printer<'_> {
         };
         let vector = self.shape_type(self.shape(result));
         format!(
-            "{{ {vector} gathered = {{0}}; {pending}; __asm__(\"{name} {{{att}|{intel}}}\" \
+            "{{ {vector} gathered = {{0}}; {pending}; __asm__ __volatile__(\"{name} {{{att}|{intel}}}\" \
              : \"+&{class}\"(gathered), \"+{mask_class}\"(pending) : \"r\"({base}), \"{class}\"({offsets}) \
              : \"memory\"); {result} = gathered; }}"
         )
