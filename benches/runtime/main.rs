@@ -140,7 +140,7 @@ unsafe extern "C" fn meeting(host: *const Host, frame: *const u64, _: i64, _: i6
         (0..=*frame as usize)
             .step_by(4096)
             .for_each(|offset| scratch.add(offset).cast::<u64>().write_volatile(0));
-        ((*host).parallel_for)(host, task, scratch.cast(), ((*host).workers)(host));
+        ((*host).parallel_for)(host, task, scratch.cast(), ((*host).workers)(host), 1);
         ((*host).release)(host, scratch);
     }
     1

@@ -13,9 +13,11 @@ pub struct Host {
     pub allocate: unsafe extern "C" fn(*const Host, bytes: i64) -> *mut u8,
     pub release: unsafe extern "C" fn(*const Host, memory: *mut u8),
     /// Calls `task(host, env, index, worker)` for each index below `count`, and returns when all have ended.
-    /// Indices start in increasing order, each on a thread that runs it to its end, and calls that
-    /// overlap have different workers. Tasks do not call it again.
-    pub parallel_for: unsafe extern "C" fn(*const Host, task: Code, env: *const u64, count: i64),
+    /// Each runs to its end on one thread, and calls that overlap have different workers. Tasks do not call it again.
+    /// With `in_order`, 1 or 0, indices start in increasing order. Without, each worker starts on its own share of
+    /// them, so that a repeated sweep finds its data in the same core's cache.
+    pub parallel_for:
+        unsafe extern "C" fn(*const Host, task: Code, env: *const u64, count: i64, in_order: i64),
     /// Waits until `*progress >= value`, with acquire ordering.
     pub wait: unsafe extern "C" fn(*const Host, progress: *const i64, value: i64),
     /// Stores `value` with release ordering.

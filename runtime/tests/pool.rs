@@ -27,9 +27,9 @@ fn enter(threads: usize, body: Task) {
     assert!(unsafe { pool::run(call, &[&raw const body as u64], threads) });
 }
 
-fn fork(host: &Host, count: i64, task: Task) {
+fn fork(host: &Host, count: i64, in_order: bool, task: Task) {
     // SAFETY: `call` suits this environment.
-    unsafe { (host.parallel_for)(host, call, [&raw const task as u64].as_ptr(), count) }
+    unsafe { (host.parallel_for)(host, call, [&raw const task as u64].as_ptr(), count, in_order.into()) }
 }
 
 fn workers(host: &Host) -> i64 {
@@ -44,7 +44,7 @@ fn every_index_runs_once_and_no_worker_number_is_shared() {
     let clashes = AtomicI64::new(0);
     for round in 0..2000 {
         enter(1 + round % 4, &|host, _, _| {
-            fork(host, 64, &|host, index, worker| {
+            fork(host, 64, round % 5 == 0, &|host, index, worker| {
                 let clash = busy[worker as usize].swap(1, SeqCst) + i64::from(worker >= workers(host));
                 clashes.fetch_add(clash, SeqCst);
                 runs[index as usize].fetch_add(1, SeqCst);
@@ -57,13 +57,27 @@ fn every_index_runs_once_and_no_worker_number_is_shared() {
 }
 
 #[test]
+fn each_worker_starts_on_its_own_share() {
+    let _turn = turn();
+    let (together, firsts) = (Barrier::new(3), [const { AtomicI64::new(-1) }; 3]);
+    enter(3, &|host, _, _| {
+        fork(host, 30, false, &|_, index, worker| {
+            if firsts[worker as usize].compare_exchange(-1, index, SeqCst, SeqCst).is_ok() {
+                together.wait();
+            }
+        });
+    });
+    assert_eq!(firsts.map(AtomicI64::into_inner), [0, 10, 20]);
+}
+
+#[test]
 fn a_task_may_wait_for_any_earlier_one() {
     let _turn = turn();
     for threads in [1, 2, 5] {
         let (progress, order) = (AtomicI64::new(0), Mutex::new(Vec::new()));
         enter(threads, &|host, _, _| {
             // SAFETY: the progress word is atomic.
-            fork(host, 100, &|host, index, _| unsafe {
+            fork(host, 100, true, &|host, index, _| unsafe {
                 (host.wait)(host, progress.as_ptr(), index);
                 order.lock().unwrap().push(index);
                 (host.post)(host, progress.as_ptr(), index + 1);
@@ -79,7 +93,7 @@ fn workers_block_signals_and_hand_back_the_last_errno() {
     let (together, blocked) = (Barrier::new(3), AtomicI64::new(0));
     enter(3, &|host, _, _| {
         // SAFETY: these touch only the thread's own state.
-        fork(host, 3, &|_, index, _| unsafe {
+        fork(host, 3, false, &|_, index, _| unsafe {
             together.wait();
             let mut mask = std::mem::zeroed();
             libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut mask);

@@ -40,17 +40,21 @@ static void nestwise_leave_core(int core, long workers) {
   nestwise_set_cores(0, sizeof allowed, allowed);
 }
 
-static void nestwise_parallel_for(const struct nestwise_host *host, long task, long env, long count) {
+static void nestwise_parallel_for(const struct nestwise_host *host, long task, long env, long count, long in_order) {
   const long workers = nestwise_workers(host);
   const int error = *nestwise_errno();
+  const long shares = in_order ? 1 : workers < 64 ? workers : 64;
+  /* Each share's next index, on a cache line of its own. */
+  long next[64][16], share;
   int core;
   const unsigned long control = nestwise_float_control();
   /* The failure is the index of the last task that set errno, above that value. */
-  long next = 0, failure = 0;
+  long failure = 0;
   if (workers == 1 || count <= 1) {
     nestwise_in_order(host, task, env, count);
     return;
   }
+  for (share = 0; share < shares; share++) next[share][0] = count * share / shares;
   core = nestwise_core();
 #pragma omp parallel num_threads(workers)
   {
@@ -58,13 +62,16 @@ static void nestwise_parallel_for(const struct nestwise_host *host, long task, l
     const unsigned long own_control = nestwise_float_control();
     int *const task_error = nestwise_errno();
     const int own_error = *task_error;
-    long index, own_failure = 0, seen = 0;
+    long turn, index, own_failure = 0, seen = 0;
     if (worker) nestwise_leave_core(core, workers);
     if (own_control != control) nestwise_set_float_control(control);
-    while ((index = __atomic_fetch_add(&next, 1, 0)) < count) {
-      *task_error = 0;
-      ((nestwise_code *)task)(host, env, index, worker);
-      if (*task_error) own_failure = index << 16 | *task_error;
+    for (turn = 0; turn < shares; turn++) {
+      const long at = (worker + turn) % shares, end = count * (at + 1) / shares;
+      while (__atomic_load_n(next[at], 0) < end && (index = __atomic_fetch_add(next[at], 1, 0)) < end) {
+        *task_error = 0;
+        ((nestwise_code *)task)(host, env, index, worker);
+        if (*task_error && index << 16 >= own_failure) own_failure = index << 16 | *task_error;
+      }
     }
     while (own_failure > seen && !__atomic_compare_exchange_n(&failure, &seen, own_failure, 0, 0, 0)) {}
     *task_error = own_error;

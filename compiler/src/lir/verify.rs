@@ -121,7 +121,7 @@ impl Verifier<'_> {
                     Hook::Workers => 0,
                     Hook::Allocate | Hook::Release => 1,
                     Hook::Wait | Hook::Post => 2,
-                    Hook::ParallelFor => 3,
+                    Hook::ParallelFor => 4,
                 };
                 arguments.len() == arity
                     && (result.is_none() || hook.returns_value())

@@ -93,9 +93,9 @@ impl Lowering<'_> {
             index: Some((task, 8)),
             offset: 8 * SUM_TASKS as i32 * sum as i32,
         };
-        self.launch(count, [range.first, range.last, chunk, slices, results], &|task,
-                                                                                index,
-                                                                                [
+        self.launch(count, false, [range.first, range.last, chunk, slices, results], &|task,
+                                                                                       index,
+                                                                                       [
             first,
             last,
             chunk,
@@ -182,7 +182,7 @@ impl Lowering<'_> {
             this.set_progress(zero, i64::MAX);
             let row = this.b.variable(one);
             this.repeat(row, count, 1, &[], |this| this.set_progress(row, i64::MIN));
-            this.launch(count, [first, last, chunk], &|task, index, [first, last, chunk]| {
+            this.launch(count, true, [first, last, chunk], &|task, index, [first, last, chunk]| {
                 let line = task.b.word(LINE_BYTES);
                 let progress = task.sum(vec![(task.scratch, 1), (index, LINE_BYTES), (line, 1)]);
                 let own = task.nth_chunk(Range { first, last, ..range }, chunk, index);
@@ -310,6 +310,7 @@ impl Lowering<'_> {
     fn launch<const N: usize>(
         &mut self,
         count: Reg,
+        in_order: bool,
         extra: [Reg; N],
         body: &dyn Fn(&mut Lowering, Reg, [Reg; N]),
     ) {
@@ -342,7 +343,8 @@ impl Lowering<'_> {
         }
 
         let (function, address) = (self.b.pure(WORD, Op::Function(self.tasks.len())), self.flatten(env));
-        self.b.hook(Hook::ParallelFor, &[function, address, count]);
+        let in_order = self.b.word(in_order.into());
+        self.b.hook(Hook::ParallelFor, &[function, address, count, in_order]);
         self.b.release_stack(env);
     }
 }

@@ -34,7 +34,8 @@ fn chain(isa: Isa) -> Kernel {
         entry.store(at(env, 8 * position), word);
     }
     let function = entry.set(WORD, Op::Function(1));
-    entry.hook(Hook::ParallelFor, &[function, env, count]);
+    let in_order = entry.word(1);
+    entry.hook(Hook::ParallelFor, &[function, env, count, in_order]);
     entry.hook(Hook::Release, &[progress]);
 
     let mut task = Builder::default();
@@ -98,7 +99,7 @@ fn machine_code_calls_its_host() {
         (&raw mut SCRATCH).cast()
     }
     extern "C" fn release(_: *const Host, _: *mut u8) {}
-    unsafe extern "C" fn parallel_for(host: *const Host, task: Code, env: *const u64, count: i64) {
+    unsafe extern "C" fn parallel_for(host: *const Host, task: Code, env: *const u64, count: i64, _: i64) {
         // SAFETY: the kernel passes its own task and that task's environment.
         (0..count).for_each(|index| _ = unsafe { task(host, env, index, 0) });
     }

@@ -26,6 +26,7 @@ const SPINS_BEFORE_YIELDING: u32 = 1000;
 /// After two of the program's threads met here, the cores count as taken for this long.
 const CROWDED_FOR: Duration = Duration::from_millis(200);
 const STACK_BYTES: usize = 8 << 20;
+const MOST_SHARES: usize = 64;
 const ERRNO_BITS: u32 = 16;
 
 static CREW: AtomicPtr<Crew> = AtomicPtr::new(std::ptr::null_mut());
@@ -38,7 +39,8 @@ struct Line<T>(T);
 
 struct Crew {
     gate: Line<AtomicU64>,
-    next_index: Line<AtomicI64>,
+    /// The next index of each share.
+    next_indices: [Line<AtomicI64>; MOST_SHARES],
     job: Line<UnsafeCell<Option<Job>>>,
     /// The greatest index whose task set `errno`, above the value that it set.
     last_errno: AtomicU64,
@@ -60,8 +62,15 @@ struct Job {
     task: Code,
     env: *const u64,
     count: i64,
+    shares: usize,
     threads: usize,
     float_state: FloatState,
+}
+
+impl Job {
+    fn first_index(&self, share: usize) -> i64 {
+        self.count * share as i64 / self.shares as i64
+    }
 }
 
 /// The sole use of the crew for one entry.
@@ -95,12 +104,21 @@ impl Lease {
 
     /// # Safety
     /// `task` may be called with these arguments, from any thread, for each index below `count`.
-    pub(super) unsafe fn parallel_for(&self, host: *const Host, task: Code, env: *const u64, count: i64) {
+    pub(super) unsafe fn parallel_for(
+        &self,
+        host: *const Host,
+        task: Code,
+        env: *const u64,
+        count: i64,
+        in_order: bool,
+    ) {
         let (crew, errno) = (self.crew, KeptErrno::new());
-        let job = Job { host, task, env, count, threads: self.threads, float_state: FloatState::current() };
+        let shares = if in_order { 1 } else { self.threads.min(MOST_SHARES) };
+        let job =
+            Job { host, task, env, count, shares, threads: self.threads, float_state: FloatState::current() };
         // SAFETY: the gate is closed and nobody is inside.
         unsafe { *crew.job.0.get() = Some(job) };
-        crew.next_index.0.store(0, Relaxed);
+        (0..shares).for_each(|share| crew.next_indices[share].0.store(job.first_index(share), Relaxed));
         crew.gate.0.fetch_add(ROUND | OPEN, Release);
         crew.wake(self.threads - 1);
         // SAFETY: the caller vouches for the job.
@@ -145,7 +163,7 @@ impl Crew {
         AT_FORK.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(forget_crew)) });
         let crew = Box::leak(Box::new(Crew {
             gate: Line::default(),
-            next_index: Line::default(),
+            next_indices: std::array::from_fn(|_| Line::default()),
             job: Line::default(),
             last_errno: AtomicU64::new(0),
             float_exceptions: AtomicI32::new(0),
@@ -233,11 +251,14 @@ impl Crew {
     /// # Safety
     /// As for [`Lease::parallel_for`].
     unsafe fn take_part(&self, job: &Job, worker: usize) {
-        loop {
-            let index = self.next_index.0.fetch_add(1, Relaxed);
-            if index >= job.count {
-                return;
-            }
+        let claims = (0..job.shares).flat_map(|turn| {
+            let share = (worker + turn) % job.shares;
+            let (next, end) = (&self.next_indices[share].0, job.first_index(share + 1));
+            std::iter::from_fn(move || {
+                next.fetch_update(Relaxed, Relaxed, |index| (index < end).then_some(index + 1)).ok()
+            })
+        });
+        for index in claims {
             thread_state::set_errno(0);
             // SAFETY: see above.
             unsafe { (job.task)(job.host, job.env, index, worker as i64) };

@@ -107,11 +107,11 @@ unsafe extern "C" fn release(host: *const Host, _memory: *mut u8) {
     unsafe { entry(host) }.scratch.set(None);
 }
 
-unsafe extern "C" fn parallel_for(host: *const Host, task: Code, env: *const u64, count: i64) {
+unsafe extern "C" fn parallel_for(host: *const Host, task: Code, env: *const u64, count: i64, in_order: i64) {
     // SAFETY: as in `workers`; the generated code vouches for its own task.
     unsafe {
         match &entry(host).lease {
-            Some(lease) if count > 1 => lease.parallel_for(host, task, env, count),
+            Some(lease) if count > 1 => lease.parallel_for(host, task, env, count, in_order != 0),
             _ => (0..count).for_each(|index| _ = task(host, env, index, 0)),
         }
     }
