@@ -43,6 +43,7 @@ impl Point {
         (Point(point), dropped)
     }
 
+    #[inline]
     pub fn distance(&self, other: &Point) -> u32 {
         self.0.iter().zip(&other.0).map(|(&a, &b)| (i32::from(a) - i32::from(b)).unsigned_abs()).sum()
     }
