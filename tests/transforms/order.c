@@ -66,3 +66,9 @@ NEST(cycle) {
         c[i][j] = a[i][j] * 0.5;
     }
 }
+
+// fires: tile(8, 8, 8, 8) => 8*(j div 8)
+// refuses: tile(8, 8, 8, 8); parallelize => a
+NEST(ahead_of_the_wavefront) {
+    EACH(i, 8, n) EACH(j, 1, n - 9) a[i][j] = 0.3 * (a[i - 1][j] + a[i][j - 1] + a[i - 8][j + 9]);
+}
