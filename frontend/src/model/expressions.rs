@@ -292,6 +292,11 @@ impl<'t, 'a> Modeller<'t, 'a> {
         match (left, right) {
             ((Value::Number(a), _), (Value::Number(b), _)) => {
                 let shift = matches!(op, BinaryOp::Shl | BinaryOp::Shr);
+                let needs_integers =
+                    shift || matches!(op, BinaryOp::Rem | BinaryOp::And | BinaryOp::Or | BinaryOp::Xor);
+                if needs_integers && (a.expr.ty.is_float() || b.expr.ty.is_float()) {
+                    return Err(self.blocked("applies an integer operator to a floating-point number", None));
+                }
                 let ty =
                     if shift { a.expr.ty.promoted() } else { a.expr.ty.promoted().max(b.expr.ty.promoted()) };
                 let (a, b) = (self.convert(a, ty), self.convert(b, ty));
