@@ -123,3 +123,17 @@ fn a_register_tile_gets_its_sums_innermost_and_a_strided_loop_is_kept() {
     assert!(recipe.starts_with("sink") && !recipe.contains("parallelize"), "{gradient:#}");
     assert_eq!(nest(&explanation, "odd")["status"], "kept");
 }
+
+#[test]
+fn a_sweep_over_bytes_is_left_to_a_host_that_vectorizes_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "loops.c",
+        "void halve(int n, unsigned char a[n][n], unsigned char b[n][n]) {
+            for (int i = 0; i < n; i++) for (int j = 1; j < n; j++) a[i][j] = (b[i][j - 1] + b[i][j]) / 2;
+        }",
+    );
+    let reason = |flags: &str| nest(&explain(&sandbox, flags).json(), "halve")["reason"].to_string();
+    assert!(reason("--json -O3 -mavx2 -mfma").contains("bytes or shorts"));
+    assert!(!reason("--json -O3 -mavx2 -mfma -fopenmp").contains("bytes or shorts"));
+}

@@ -1,6 +1,7 @@
 //! Each step fires, keeps results, and refuses a near twin. The cases are in `transforms/*.c`, as comments:
 //!
 //! - `fires: RECIPE => TEXT`: every step changes something, the mappings hold the text, and results are gcc's.
+//!   With `no TEXT`, they lack it.
 //! - `refuses: RECIPE => NAME`: it is illegal, for a dependence on that variable.
 //! - `idle: RECIPE`: it finds nothing to do.
 
@@ -37,7 +38,10 @@ fn check(file: &str) {
                 ("fires", Ok(plan)) => {
                     assert_eq!(*plan.recipe(), recipe, "{function}");
                     assert!(
-                        plan.mappings().contains(detail),
+                        match detail.strip_prefix("no ") {
+                            Some(absent) => !plan.mappings().contains(absent),
+                            None => plan.mappings().contains(detail),
+                        },
                         "{function}: {expectation}\n{}",
                         plan.mappings()
                     );
@@ -85,6 +89,11 @@ fn steps_that_change_storage() {
 #[test]
 fn reductions_and_edges() {
     check("reductions.c");
+}
+
+#[test]
+fn loops_that_only_spell_a_nest() {
+    check("spelling.c");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use nestwise_ir::{
     Access, Affine, Atom, BinaryOp, Counter, Expr, ExprKind, Loop, MathFunction, Nest, Node, Statement,
 };
-use nestwise_transforms::Traits;
+use nestwise_transforms::{Traits, outline};
 
 use crate::{Feature, Features};
 
@@ -20,6 +20,7 @@ pub(crate) struct Placed<'a> {
 impl Features {
     /// All features but the sizes, which [`Features::with_sizes`] adds.
     pub fn of(nest: &Nest, traits: &Traits) -> Features {
+        let nest = &outline(nest);
         let all = statements(nest);
         let depth = nest.depth();
         let hot: Vec<&Placed> = all.iter().filter(|placed| placed.around.len() == depth).collect();
@@ -29,6 +30,7 @@ impl Features {
         let count = |test: fn(&Expr) -> bool| expressions.iter().filter(|expr| test(expr)).count();
         let subscripts = || references.iter().flat_map(|access| &access.subscripts);
         let loops = || all.iter().flat_map(|placed| &placed.around);
+        let counters: BTreeSet<Counter> = loops().map(|inner| inner.counter).collect();
         let rank = hot_references.iter().map(|access| access.subscripts.len()).max().unwrap_or(0);
         let elements = || hot_references.iter().map(|access| nest.arrays[access.array].element);
 
@@ -58,8 +60,8 @@ impl Features {
             (LinearAccess, subscripts().all(Affine::is_linear)),
             (Reuse, traits.reuse),
             (UniformDependences, traits.uniform_dependences),
-            (Perfect, hot.len() == all.len() && nest.counters.len() == depth),
-            (UnitSteps, nest.counters.values().all(|counter| counter.source_step == 1)),
+            (Perfect, hot.len() == all.len() && counters.len() == depth),
+            (UnitSteps, counters.iter().all(|&counter| nest.counters[counter].source_step == 1)),
             (AbnormalExit, nest.abnormal_exit),
             (Conditional, conditional),
             (OperandReuse, traits.operand_reuse),

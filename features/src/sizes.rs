@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use cranelift_entity::EntityRef;
 use nestwise_ir::{Affine, Atom, Counter, Loop, Nest};
+use nestwise_transforms::outline;
 
 use crate::extract::{counters_of, statements};
 use crate::{Feature, Features};
@@ -30,7 +31,7 @@ impl Features {
     pub fn with_sizes(self, nest: &Nest, frame: &[u64]) -> Features {
         let mut bytes_by_array = BTreeMap::new();
         let (mut most_work, mut inner_trips) = (0.0, 0.0);
-        for placed in statements(nest) {
+        for placed in statements(&outline(nest)) {
             let trips = middle_trips(&placed.around, frame);
             let work: f64 = trips.values().product();
             if let Some(inner) = placed.around.last().filter(|_| work > most_work) {

@@ -90,7 +90,9 @@ pub(crate) fn choices(profiles: &[Profile], weights: &Weights, query: &Query) ->
         .is_some_and(|nearest| size(&query.features) > size(&nearest.profile.subject.features));
     let choices = choices.into_iter().flat_map(|choice| adapted(choice, query, is_larger));
     choices
-        .flat_map(|choice| with_bounded_panel(&choice).filter(|_| is_larger).into_iter().chain([choice]))
+        .flat_map(|choice| {
+            is_larger.then(|| with_bounded_panel(&choice)).flatten().into_iter().chain([choice])
+        })
         .collect()
 }
 

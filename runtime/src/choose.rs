@@ -4,7 +4,7 @@ use nestwise_compiler::Target;
 use nestwise_compiler::lir::Kernel;
 use nestwise_compiler::lower::lower;
 use nestwise_kb::{Basis, Choice, Knowledge, Query, Strategy};
-use nestwise_transforms::{Analysis, Plan, Recipe, Refusal};
+use nestwise_transforms::{Analysis, Plan, Recipe, Refusal, Screened};
 
 pub struct Request<'a> {
     pub query: &'a Query,
@@ -47,19 +47,25 @@ pub fn choose(
     {
         let Some(recipe) = &choice.recipe else { return Ok(Decision::Keep(Some(choice))) };
         let may_misfire = request.strategy == Strategy::Learned && choice.basis != Basis::Measured;
-        let planned =
-            analysis.plan(recipe).map(|plan| if may_misfire { analysis.mended(plan) } else { plan });
-        let lowered = match planned {
-            Ok(plan) if request.tried.contains(plan.recipe()) => continue,
-            Ok(plan) if may_misfire && let Some(better) = analysis.simpler_than(&plan, target.threads) => {
+        let screened = if may_misfire {
+            analysis.screen(recipe, target.threads)
+        } else {
+            analysis.plan(recipe).map(Screened::Fits)
+        };
+        let lowered = match screened {
+            Ok(Screened::Misfires(better)) => {
                 tracing::debug!(%recipe, "misfires");
                 simpler = Some(guess(better.clone()));
                 continue;
             }
-            Ok(plan) if may_misfire && !request.eager && analysis.is_futile(&plan, target.threads) => {
+            Ok(Screened::Futile(_)) if !request.eager => continue,
+            Ok(Screened::Fits(plan) | Screened::Futile(plan)) if request.tried.contains(plan.recipe()) => {
                 continue;
             }
-            planned => planned.and_then(|plan| Ok((lower(&plan, target)?, plan))),
+            Ok(Screened::Fits(plan) | Screened::Futile(plan)) => {
+                lower(&plan, target).map(|kernel| (kernel, plan))
+            }
+            Err(refusal) => Err(refusal),
         };
         match lowered {
             Ok((kernel, plan)) => return Ok(Decision::Transform(Box::new(Chosen { choice, plan, kernel }))),

@@ -37,7 +37,7 @@ NEST(sum_with_gaps) {
     }
 }
 
-// fires: interchange(outer, middle); tile(16, 32, 16, 0); vectorize(lane, 2) => T0 (line
+// fires: interchange(outer, middle); tile(16, 32, 16, 0); vectorize(lane, 2) => no factor
 // idle: distribute
 NEST(hoisted_load) {
     EACH(i, 0, n) EACH(k, 0, n) {

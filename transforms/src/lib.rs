@@ -3,6 +3,7 @@
 //! Internal to nestwise: this API changes between releases.
 
 mod analysis;
+mod canonical;
 mod dependences;
 mod forward;
 mod guard;
@@ -24,7 +25,8 @@ pub mod symbols;
 mod traits;
 mod tree;
 
-pub use analysis::Analysis;
+pub use analysis::{Analysis, Screened};
+pub use canonical::outline;
 pub use placed::Placed;
 pub use plan::{GATHER_STEP_LIMIT, Home, Item, Plan};
 pub use recipe::{LoopName, Parameter, Recipe, RecipeError, Step, StepKind};

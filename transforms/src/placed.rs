@@ -90,6 +90,13 @@ impl Placed {
         linear::counters_in(&self.statement.target.subscripts).iter().all(|&counter| counter < level(depth))
     }
 
+    /// A constant that bounds the iterations of the loop at `depth`.
+    pub fn most_trips(&self, depth: usize) -> Option<i64> {
+        let lower = self.constraints.iter().filter(|low| low.coefficient(level(depth)) == 1);
+        let spans = lower.flat_map(|low| self.constraints.iter().map(|high| low.clone() + high.clone()));
+        spans.filter_map(|span| span.as_constant()).min().map(|span| span.saturating_add(1))
+    }
+
     /// Whether the loop at `depth` has at most one iteration for it, given the outer loops.
     pub fn is_pinned_at(&self, depth: usize) -> bool {
         linear::equalities(&self.constraints)

@@ -32,7 +32,7 @@ pub fn privatize(model: &mut Model) -> Result<(), Refusal> {
 }
 
 /// Returns the depth at which the array is declared.
-fn expand_to_declaration(model: &mut Model, array: Array) -> usize {
+pub fn expand_to_declaration(model: &mut Model, array: Array) -> usize {
     let Storage::Local { rank, fresh_in } = model.nest.arrays[array].storage else { return 0 };
     let mut depth = 0;
     for action in &mut model.actions {

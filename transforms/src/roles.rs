@@ -1,6 +1,6 @@
 //! Names the loops around a statement by what they do, so that a recipe fits nests however they are spelled.
 
-use nestwise_ir::{Access, Affine, Storage, Stride};
+use nestwise_ir::{Access, Affine, Counter, Nest, Storage, Stride};
 
 use crate::model::Model;
 use crate::placed::Placed;
@@ -9,6 +9,7 @@ use crate::tree::{self, ActionId, Grouping, Position, Tree, positions};
 use crate::{LoopName, Refusal, legality, linear, normal};
 
 const SHORT_LOOP: i64 = 7;
+pub const MOST_SHUFFLED: u64 = 4;
 
 /// An innermost loop, seen from its hottest statement. Loops are given by their depth.
 pub struct Part {
@@ -93,16 +94,7 @@ impl Part {
                 }
             }
         }
-        let is_short = |&at: &usize| {
-            let span = |(low, high): (&Affine, &Affine)| {
-                (low.coefficient(level(at)) == 1).then(|| (low.clone() + high.clone()).as_constant())?
-            };
-            let pairs = placed
-                .constraints
-                .iter()
-                .flat_map(|low| placed.constraints.iter().map(move |high| (low, high)));
-            pairs.filter_map(span).any(|span| span < SHORT_LOOP)
-        };
+        let is_short = |&at: &usize| placed.most_trips(at).is_some_and(|trips| trips <= SHORT_LOOP);
         let short = points.iter().copied().filter(is_short).collect();
         let (path, loops, sums) =
             (position.path.clone(), position.loops.clone(), points.iter().copied().filter(sums).collect());
@@ -214,6 +206,9 @@ impl Part {
                 (Movement::Strided, false) if hoisted => 11,
                 (Movement::Strided, true) if hoisted => 20,
                 (Movement::Strided, false) if others.any(|other| !self.sums.contains(other)) => 15,
+                (Movement::Strided, _) if let Some(apart) = shuffled(model, access, depth) => {
+                    10 * (apart + 1 + usize::from(*written))
+                }
                 (Movement::Strided, false) => 60,
                 (Movement::Strided, true) => 90,
             }
@@ -285,4 +280,26 @@ pub fn movement(model: &Model, access: &Access, depth: usize) -> Movement {
     } else {
         Movement::Strided
     }
+}
+
+/// How many elements apart the lanes along a loop are, if so few that shuffles fill them from whole vectors.
+pub fn shuffled(model: &Model, access: &Access, depth: usize) -> Option<usize> {
+    elements_apart(&model.nest, access, level(depth))
+}
+
+pub fn elements_apart(nest: &Nest, access: &Access, counter: Counter) -> Option<usize> {
+    let info = &nest.arrays[access.array];
+    let (Storage::Strided(strides) | Storage::Rows(strides)) = &info.storage else { return None };
+    let mut bytes = 0;
+    for (from_last, index) in access.subscripts.iter().rev().enumerate() {
+        match strides.iter().rev().nth(from_last) {
+            _ if !index.mentions(counter) => {}
+            Some(Stride::Constant(stride)) if linear::is_linear_in(index, counter) => {
+                bytes = index.coefficient(counter).checked_mul(*stride)?.checked_add(bytes)?;
+            }
+            _ => return None,
+        }
+    }
+    let apart = bytes.unsigned_abs() / u64::from(info.element.bytes());
+    (1..=MOST_SHUFFLED).contains(&apart).then_some(apart as usize)
 }

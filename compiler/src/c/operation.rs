@@ -94,6 +94,10 @@ impl Printer<'_> {
             Op::Iota => by_lane(&|n| n.to_string()),
             Op::FromLanes(ref scalars) => by_lane(&|n| scalars[n as usize].to_string()),
             Op::Lane(a, n) => format!("{a}[{n}]"),
+            Op::Shuffle(a, b, ref picks) => by_lane(&|n| {
+                let pick = u32::from(picks[n as usize]);
+                lane(if pick < lanes { a } else { b }, pick % lanes)
+            }),
             Op::MaskBits(mask) => {
                 let bits = (0..self.shape(mask).lane_count()).map(|n| format!("({mask}[{n}] & {})", 1 << n));
                 bits.collect::<Vec<_>>().join(" | ")

@@ -7,6 +7,7 @@ use crate::Isa;
 use crate::lir::{Address, Op, Reg, Shape};
 use crate::lir_print::{list, lowercase};
 use crate::wide::condition::{float_predicate, integer_predicate, rounding_mode};
+use crate::wide::shuffle::Words;
 
 impl Printer<'_> {
     pub fn x86_set(&mut self, result: Reg, op: &Op) -> Option<String> {
@@ -72,6 +73,9 @@ impl Printer<'_> {
         let simple = |instruction: &str, sources: &[Reg]| {
             asm(instruction, [of(&format!("={class}"), result)], sources.iter().map(|reg| of(class, reg)))
         };
+        if let &Op::Shuffle(a, b, ref picks) = op {
+            return Some(self.shuffle(result, [a, b], &Words::of(ty, picks)));
+        }
         if let (&Op::Convert(a), 2..) = (op, lanes) {
             return Some(simple(
                 &format!("{} %0, %1", conversion(self.shape(a).element()?, ty, evex)?),
@@ -184,6 +188,20 @@ impl Printer<'_> {
             }
             _ => return None,
         })
+    }
+
+    fn shuffle(&mut self, result: Reg, [a, b]: [Reg; 2], words: &Words) -> String {
+        let count = words.picks.len() as u32;
+        let picks = format!("({}){{{}}}", self.unit.type_name(Type::I32, count), list(&words.picks));
+        if self.isa == Isa::Avx512 {
+            return asm("vpermt2ps %0, %1, %2", [of("=v", result)], [of("v", picks), of("v", b), of("0", a)]);
+        }
+        let instruction = if count == 8 { "vpermps %0, %2, %1" } else { "vpermilps %0, %1, %2" };
+        let [first, second] = [("first", a), ("second", b)]
+            .map(|(name, source)| asm(instruction, [of("=x", name)], [of("x", source), of("x", &picks)]));
+        let blend = format!("vblendps %0, %1, %2, ${}", words.blend());
+        let blend = asm(&blend, [of("=x", result)], [of("x", "first"), of("x", "second")]);
+        format!("{{ {} first, second; {first} {second} {blend} }}", self.shape_type(self.shape(result)))
     }
 
     /// The instruction clears its mask, so `pending` declares a copy. Unless it is volatile, gcc moves it

@@ -58,6 +58,10 @@ impl Translator<'_> {
             Op::Iota => self.by_lane(shape, |this, lane| this.constant(ty, lane.into())),
             Op::FromLanes(_) => self.by_lane(shape, |_, lane| v[lane as usize]),
             Op::Lane(a, lane) => self.lane(a, lane),
+            Op::Shuffle(a, b, ref picks) => self.by_lane(shape, |this, lane| {
+                let pick = usize::from(picks[lane as usize]);
+                this.lane([a, b][pick / picks.len()], (pick % picks.len()) as u32)
+            }),
             Op::MaskBits(_) => self.ins().vhigh_bits(types::I32, v[0]),
             Op::Load { element, address, mask } => self.load(shape, element, address, mask),
             Op::Gather { base, offsets, mask } => self.gather(shape, base, offsets, mask),

@@ -144,6 +144,10 @@ impl Activation<'_> {
             Op::Iota => lane as u64,
             Op::FromLanes(ref scalars) => self.values[scalars[lane]][0],
             Op::Lane(a, lane) => self.values[a][lane as usize],
+            Op::Shuffle(a, b, ref picks) => {
+                let pick = usize::from(picks[lane]);
+                self.values[[a, b][pick / picks.len()]][pick % picks.len()]
+            }
             Op::MaskBits(mask) => self.values[mask].iter().rev().fold(0, |bits, lane| bits << 1 | lane),
             Op::Load { mask, .. } | Op::Gather { mask, .. } if !self.is_active(mask, lane) => 0,
             Op::Load { element, address, .. } => {

@@ -130,6 +130,8 @@ pub enum Op {
     /// A vector from one scalar for each lane.
     FromLanes(Vec<Reg>),
     Lane(Reg, u32),
+    /// Picks each lane from those of the first vector followed by those of the second.
+    Shuffle(Reg, Reg, Vec<u8>),
     /// An `I32` with bit `n` set when lane `n` of the mask is.
     MaskBits(Reg),
     /// Consecutive elements, extended if `element` is narrower. Lanes outside the mask are 0 and cannot
@@ -175,7 +177,7 @@ impl Op {
             | Op::Broadcast(a)
             | Op::Lane(a, _)
             | Op::MaskBits(a) => vec![*a],
-            Op::Binary(_, a, b) | Op::Compare(_, a, b) => vec![*a, *b],
+            Op::Binary(_, a, b) | Op::Compare(_, a, b) | Op::Shuffle(a, b, _) => vec![*a, *b],
             Op::Fma { a, b, c, .. } | Op::Select(a, b, c) => vec![*a, *b, *c],
             Op::Call(_, regs) | Op::FromLanes(regs) => regs.clone(),
             Op::Load { address, mask, .. } => address.regs().chain(*mask).collect(),

@@ -90,6 +90,7 @@ fn operation(op: &Op, shape: Shape) -> String {
         Op::Bitcast(_) => "bitcast",
         Op::Broadcast(_) => "broadcast",
         Op::FromLanes(_) => "lanes",
+        Op::Shuffle(.., picks) => &format!("shuffle {picks:?}"),
         Op::MaskBits(_) => "bits",
     };
     format!("{name} {}", list(op.operands()))

@@ -181,6 +181,10 @@ impl Verifier<'_> {
             Op::Lane(_, lane) => {
                 scalar && matches!(operands[0], Shape::Vector(of, n) if of == ty && *lane < n)
             }
+            Op::Shuffle(.., picks) => {
+                let within = picks.iter().all(|&pick| u32::from(pick) < 2 * lanes);
+                !scalar && operands == [result; 2] && picks.len() == lanes as usize && within
+            }
             Op::MaskBits(_) => result == TRUTH && matches!(operands[0], Shape::Mask(_)),
             Op::Load { element, address, mask } => self.accesses(*element, *address, result, *mask),
             Op::Gather { mask, .. } => {

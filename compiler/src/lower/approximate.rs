@@ -89,11 +89,8 @@ impl Lowering<'_> {
     }
 
     fn hyperbolic_tangent(&mut self, format: Format, x: Reg) -> Reg {
-        let (twice, one, two) =
-            (self.b.binary(BinaryOp::Add, x, x), self.float(format, 1.0), self.float(format, 2.0));
-        let (power, rest) = self.exponential(format, twice);
-        let less_one = self.b.binary(BinaryOp::Sub, power, one);
-        let numerator = self.multiply_add(power, rest, less_one);
+        let (twice, two) = (self.b.binary(BinaryOp::Add, x, x), self.float(format, 2.0));
+        let numerator = self.of_exponential(MathFunction::Expm1, format, twice);
         let denominator = self.b.binary(BinaryOp::Add, numerator, two);
         self.b.binary(BinaryOp::Div, numerator, denominator)
     }

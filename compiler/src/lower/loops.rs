@@ -103,17 +103,19 @@ impl Lowering<'_> {
 
     /// The steady group and the general one.
     fn groups(&self, marks: Marks, items: &[Item], place: &Place) -> (Group, Group) {
+        let trips = constant_trips(items, place.depth).unwrap_or(i64::MAX);
         match marks.grouping {
             Grouping::Single | Grouping::Tile(_) => (Group::Plain(1), Group::Plain(1)),
             Grouping::Unroll(count) => (Group::Plain(count), Group::Plain(1)),
-            Grouping::Jam(count) => (Group::Jam(count), Group::Jam(1)),
+            Grouping::Jam(count) => (Group::Jam(fitted(count, trips)), Group::Jam(1)),
             Grouping::Vector { vectors, .. } => {
                 let (lane_bytes, suits_masks) = lane_needs(items, place.depth);
-                let lanes = self.target.isa.vector_bytes() / lane_bytes;
+                let fits_half = trips <= i64::from(self.target.isa.vector_bytes() / 8);
+                let lanes = self.target.isa.vector_bytes() / if fits_half { 8 } else { lane_bytes };
                 let copies = place.jams.iter().map(|jam| jam.1).product::<i64>() * inner_copies(items);
                 let room = (i64::from(self.target.isa.vector_registers()) - SPARE_REGISTERS) / copies;
                 (
-                    Group::Vector { lanes, vectors: vectors.min(room).max(1) },
+                    Group::Vector { lanes, vectors: fitted(vectors.min(room), trips / i64::from(lanes)) },
                     if suits_masks { Group::Masked { lanes } } else { Group::Jam(1) },
                 )
             }
@@ -287,6 +289,18 @@ impl Running<'_> {
         place.facts.extend([offset(depth).into(), Affine::from(width - 1) - offset(depth)]);
         place
     }
+}
+
+/// The most iterations that the loop has for any statement, if a constant bounds them.
+fn constant_trips(items: &[Item], depth: usize) -> Option<i64> {
+    let each = statements(items).into_iter().map(|placed| placed.most_trips(depth));
+    each.collect::<Option<Vec<i64>>>()?.into_iter().max()
+}
+
+/// The greatest group, up to `count`, that leaves little of a short loop over.
+fn fitted(count: i64, trips: i64) -> i64 {
+    let suits = |group: &i64| trips % group <= trips / 8;
+    (2..=count.min(trips)).rfind(suits).unwrap_or(count.min(trips).max(1))
 }
 
 /// The bytes of a lane, and whether the edges do better under masks than one iteration at a time.

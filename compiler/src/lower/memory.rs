@@ -3,6 +3,7 @@
 use nestwise_ir::{Access, Affine, Array, Atom, BinaryOp, Storage, Stride, Type};
 use nestwise_transforms::{GATHER_STEP_LIMIT, Home, linear};
 
+use super::builder::Interleaved;
 use super::lanes::Active;
 use super::{Lowering, WORD};
 use crate::host::Hook;
@@ -15,6 +16,7 @@ const CONFLICTING_ROW_BYTES: i64 = 1024;
 /// How an access's lanes lie in memory.
 enum Lanes {
     Consecutive(Address),
+    Interleaved(Interleaved),
     Gathered { base: Reg, offsets: Reg },
     Scattered,
 }
@@ -83,7 +85,11 @@ impl Lowering<'_> {
             }
             return (self.sum(terms), self.buffer_layout(array).1);
         };
-        let mut base = self.frame_word(plan.nest.frame_word_of(array), Type::I64);
+        // The fields of a record have one address. One register for it shows that they are neighbours.
+        let record = |array: Array| plan.nest.arrays[array].record.map(|record| record.id);
+        let first_field =
+            plan.nest.arrays.keys().find(|&other| record(other).is_some() && record(other) == record(array));
+        let mut base = self.frame_word(plan.nest.frame_word_of(first_field.unwrap_or(array)), Type::I64);
         if access.subscripts.len() > strides.len() {
             let pointer_bytes = self.b.word(8);
             let address = self.address(base, &access.subscripts[..1], &[pointer_bytes], 0);
@@ -144,6 +150,7 @@ impl Lowering<'_> {
         let (Some(lanes), Some(lane)) = (active.lanes, active.lane()) else { return Lanes::Scattered };
         let info = &self.plan.nest.arrays[access.array];
         let (element, has_rows) = (i64::from(info.element.bytes()), matches!(info.storage, Storage::Rows(_)));
+        let ty = info.element;
         if has_rows && active.varies(&access.subscripts[0]) {
             return Lanes::Scattered;
         }
@@ -178,6 +185,11 @@ impl Lowering<'_> {
             } else {
                 Lanes::Consecutive(address)
             };
+        } else if let (true, None, Some(step)) =
+            (from_memory.is_empty(), active.mask, self.b.as_constant(step))
+            && let Some(place) = Interleaved::new(ty, address, step, lanes.count)
+        {
+            return Lanes::Interleaved(place);
         } else if element < 4 || !(wide || reaches) {
             return Lanes::Scattered;
         }
@@ -218,6 +230,7 @@ impl Lowering<'_> {
         };
         let op = match self.lanes_of(access, active) {
             Lanes::Consecutive(address) => Op::Load { element, address, mask: active.mask },
+            Lanes::Interleaved(place) => return self.b.load_interleaved(access, place),
             _ if let Some(elements) = active.separately(access) => {
                 Op::FromLanes(elements.iter().map(|element| self.load(element, &Active::SCALAR)).collect())
             }
@@ -235,24 +248,29 @@ impl Lowering<'_> {
         let element = self.plan.nest.arrays[target.array].element;
         if !active.moves(target) && self.b.is_scalar(value) {
             let address = self.address_of(target);
-            self.b.store(target, element, address, value, None);
-        } else if let (Some(lanes), Lanes::Consecutive(address)) =
-            (active.lanes, self.lanes_of(target, active))
-        {
-            let value = self.b.broadcast(value, lanes.count);
-            self.b.store(target, element, address, value, active.mask);
-        } else if let Some(elements) = active.separately(target) {
-            for (lane, target) in (0..).zip(&elements) {
-                let scalar = match self.b.shape(value) {
-                    Shape::Vector(ty, _) => self.b.here(Shape::Scalar(ty), Op::Lane(value, lane)),
-                    _ => value,
-                };
-                self.store(target, scalar, &Active::SCALAR);
+            return self.b.store(target, element, address, value, None);
+        }
+        match (self.lanes_of(target, active), active.lanes) {
+            (Lanes::Consecutive(address), Some(lanes)) => {
+                let value = self.b.broadcast(value, lanes.count);
+                self.b.store(target, element, address, value, active.mask);
             }
-        } else {
-            self.each_lane(&[value], active, &mut |this, values| {
+            (Lanes::Interleaved(place), Some(lanes)) => {
+                let value = self.b.broadcast(value, lanes.count);
+                self.b.store_interleaved(target, place, value);
+            }
+            _ if let Some(elements) = active.separately(target) => {
+                for (lane, target) in (0..).zip(&elements) {
+                    let scalar = match self.b.shape(value) {
+                        Shape::Vector(ty, _) => self.b.here(Shape::Scalar(ty), Op::Lane(value, lane)),
+                        _ => value,
+                    };
+                    self.store(target, scalar, &Active::SCALAR);
+                }
+            }
+            _ => self.each_lane(&[value], active, &mut |this, values| {
                 this.store(target, values[0], &Active::SCALAR)
-            });
+            }),
         }
     }
 }

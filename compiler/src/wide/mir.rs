@@ -27,8 +27,7 @@ pub const REGISTERS: usize = 56;
 pub const RAX: Var = Var(0);
 pub const RCX: Var = Var(1);
 pub const RDX: Var = Var(2);
-pub const ARGUMENTS: [Var; 4] = [Var(7), Var(6), RDX, RCX];
-pub const HOOK_ARGUMENTS: [Var; 5] = [Var(7), Var(6), RDX, RCX, Var(8)];
+pub const ARGUMENTS: [Var; 5] = [Var(7), Var(6), RDX, RCX, Var(8)];
 pub const FLOAT_ARGUMENTS: [Var; 3] = [Var(16), Var(17), Var(18)];
 pub const CALLEE_SAVED: RegisterSet = 1 << 3 | 1 << 5 | 0xf << 12;
 

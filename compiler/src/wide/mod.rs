@@ -7,6 +7,7 @@ mod forms;
 mod mir;
 mod pool;
 mod select;
+pub(crate) mod shuffle;
 mod strength;
 
 use serde::{Deserialize, Serialize};

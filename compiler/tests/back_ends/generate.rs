@@ -54,6 +54,7 @@ enum Recipe {
     Broadcast,
     Iota,
     FromLanes,
+    Shuffle,
     Lane(u32),
     MaskBits(u32),
     Load(Type),
@@ -207,7 +208,10 @@ impl Generator {
         add(float && scalar, &[MathFunction::Cbrt, MathFunction::Atan2, MathFunction::Fma].map(Recipe::Call));
         add(shape == TRUTH, &comparisons.chain(widths.map(Recipe::MaskBits)).collect::<Vec<_>>());
         widths.into_iter().for_each(|n| add(scalar && shapes.contains(&of(ty, n)), &[Recipe::Lane(n); 3]));
-        add(!scalar, &[Recipe::Broadcast, Recipe::FromLanes, Recipe::Masked, Recipe::AtGuardPage]);
+        add(
+            !scalar,
+            &[Recipe::Broadcast, Recipe::FromLanes, Recipe::Shuffle, Recipe::Masked, Recipe::AtGuardPage],
+        );
         add(!scalar && !float, &[Recipe::Iota]);
         for from in siblings {
             let direct = scalar || from.is_float() == float || from == Type::I32 || ty == Type::I32;
@@ -268,6 +272,10 @@ impl Generator {
             Recipe::Broadcast => Op::Broadcast(self.operand(Shape::Scalar(ty))),
             Recipe::Iota => Op::Iota,
             Recipe::FromLanes => Op::FromLanes((0..lanes).map(|_| self.operand(Shape::Scalar(ty))).collect()),
+            Recipe::Shuffle => {
+                let picks = (0..lanes).map(|_| self.random.random_range(0..2 * lanes as u8)).collect();
+                Op::Shuffle(self.operand(shape), self.operand(shape), picks)
+            }
             Recipe::Lane(lanes) => Op::Lane(self.operand(of(ty, lanes)), self.random.random_range(0..lanes)),
             Recipe::MaskBits(lanes) => Op::MaskBits(self.operand(Shape::Mask(lanes))),
             Recipe::Load(element) => Op::Load { element, address: self.input_address(element), mask: None },

@@ -1,12 +1,15 @@
 //! Which nests cannot repay their compile time and code size. This is judged before any analysis.
 
 use nestwise_compiler::Isa;
-use nestwise_ir::{Atom, ExprKind, Nest, Node, Statement};
+use nestwise_ir::{Atom, Counter, ExprKind, Loop, Nest, Node, Statement};
 
 use crate::cli::toolchain::{CommandLine, Dialect, Family};
 
 /// With fewer statement instances than this, the guard and the call cost about what can be gained.
 pub const LEAST_WORK: u32 = 8192;
+
+/// Host compilers unroll loops up to this length, and vectorize around them.
+const WIDEST_WINDOW: i64 = 5;
 
 /// What the host compiler makes of one plain loop.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,6 +41,8 @@ pub fn why_not(nest: &Nest, host: Host) -> Option<String> {
     });
     let why = if statements.iter().all(|statement| is_fill(statement)) {
         "it only fills memory"
+    } else if host == Host::Equal && is_narrow_sweep(nest) {
+        "it sweeps over bytes or shorts, of which the host compiler puts more in a vector"
     } else if nest.depth() > 1 || conditional {
         return None;
     } else if statements.iter().all(|statement| is_fill(statement) || is_copy(statement)) {
@@ -48,6 +53,34 @@ pub fn why_not(nest: &Nest, host: Host) -> Option<String> {
         return None;
     };
     Some(why.into())
+}
+
+/// Whether each statement moves along rows of narrow integers, in loops with no reuse but that of a window.
+fn is_narrow_sweep(nest: &Nest) -> bool {
+    let mut sweeps = nest.arrays.values().any(|info| info.rank() > 0);
+    nest.visit(&mut |node, around| {
+        let Node::Statement(statement) = node else { return sweeps &= !matches!(node, Node::If { .. }) };
+        let is_window = |inner: &Loop| {
+            (inner.last.clone() - inner.first.clone()).as_constant().is_some_and(|span| span < WIDEST_WINDOW)
+        };
+        let long: Vec<Counter> =
+            around.iter().filter(|inner| !is_window(inner)).map(|inner| inner.counter).collect();
+        let Some(&along) = long.last() else { return };
+        for (at, access) in statement.accesses().into_iter().enumerate() {
+            let Some((last, rows)) = access.subscripts.split_last() else { continue };
+            let is_row =
+                last.is_linear() && last.mentions(along) && !rows.iter().any(|row| row.mentions(along));
+            let is_reread =
+                at == 0 && statement.loads().iter().any(|load| load.array == access.array && *load != access);
+            let moves = |counter: &Counter| access.subscripts.iter().any(|index| index.mentions(*counter));
+            sweeps &= nest.arrays[access.array].element.bytes() < 4
+                && is_row
+                && !is_reread
+                && long.iter().all(moves);
+        }
+        statement.visit(&mut |expr| sweeps &= !expr.ty.is_float());
+    });
+    sweeps
 }
 
 /// No bound depends on a parameter or on memory.

@@ -92,6 +92,46 @@ impl Generator {
         Node::line(format!("for (int {k} = 0; {k} < {count}; {k}++) {target} += {source};"), [])
     }
 
+    /// A sum over a few neighbours of the innermost loop's point, as in a filter. Some skip the edge.
+    pub(super) fn window(&mut self) -> Node {
+        let Counter { name: i, size, slack, .. } = self.counters.last().unwrap().clone();
+        let (target, feeds_back) = (self.target(), self.chance(self.style.feedback));
+        let array = self.array_of(1, feeds_back, Some(target.is_float));
+        let (k, local, trips) = (self.fresh("k"), self.fresh("sum"), self.pick(&[2, 3, 4, 5, 9]));
+        self.require(array.shape, 0, &size.name, trips - slack);
+        let (test, back) =
+            if self.chance(0.3) { (format!("if ({i} + {k} >= 1)"), 1) } else { (String::new(), 0) };
+        let source = self.spell(&array, &[format!("{i} + {k} - {back}")]);
+        let (name, ty) = (target.name, c_type(array.element));
+        let sum = |into: &str| format!("for (int {k} = 0; {k} < {trips}; {k}++) {test} {into} += {source};");
+        let text = match self.chance(0.6) {
+            true => format!("{{ {ty} {local} = 0; {} {name} = {local}; }}", sum(&local)),
+            false => format!("{{ {name} = 0; {} }}", sum(&name)),
+        };
+        Node::line(text, [])
+    }
+
+    /// The parts of the innermost loop's point, such as a complex number, in any order and not always all.
+    pub(super) fn parts(&mut self, written: bool, count: i64) -> Vec<Scalar> {
+        let Counter { name: i, size, slack, .. } = self.counters.last().unwrap().clone();
+        let is_float = self.element().is_float();
+        let array = self.array_of(1, written, Some(is_float));
+        let (count, ahead) = (if array.spelling == Spelling::Global { 2 } else { count }, self.below(4) / 3);
+        let mut names: Vec<String> = if let Spelling::Records(fields) = array.spelling {
+            self.require(array.shape, 0, &size.name, ahead as i64 - slack);
+            let field = |field: &&str| format!("{}[{i} + {ahead}].{field}", array.name);
+            ["x", "y", "z"][..fields].iter().map(field).collect()
+        } else {
+            self.require(array.shape, 0, &format!("{count} * {}", size.name), ahead as i64 - count * slack);
+            (0..count)
+                .map(|part| self.spell(&array, &[format!("{count} * {i} + {part} + {ahead}")]))
+                .collect()
+        };
+        names.shuffle(&mut self.rng);
+        names.truncate(names.len() - usize::from(self.chance(0.2)));
+        names.into_iter().map(|name| Scalar { name, is_float }).collect()
+    }
+
     /// A pointer that moves along an array of its own, once for each pass through this point.
     pub(super) fn bumped_pointer(&mut self) -> Scalar {
         let (name, element) = (self.fresh("cursor"), self.element());

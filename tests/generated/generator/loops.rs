@@ -40,6 +40,9 @@ impl Generator {
         if level + 2 <= self.style.depth && (level > 0 || !self.style.time_loop) && self.odd() {
             return vec![self.flat_loop()];
         }
+        if (level > 0 || !self.style.time_loop) && self.chance(0.05) {
+            return vec![self.blocked_loops()];
+        }
         let (mut nodes, mut header, counter) = self.header();
         if self.odd() && header.starts_with("for") {
             header = format!("_Pragma(\"omp simd\") {header}");
@@ -68,6 +71,37 @@ impl Generator {
         self.counters.truncate(self.counters.len() - 2);
         Node::line(format!("for ({ty} {flat} = 0; {flat} < {} * {}; {flat}++)", rows.1, columns.1), [])
             .around(body)
+    }
+
+    /// Loops that were blocked by hand. Some leave out the last block, or the end of each.
+    fn blocked_loops(&mut self) -> Node {
+        let level = self.counters.len();
+        let (mut outer, mut inner, mut names) = (Vec::new(), Vec::new(), Vec::new());
+        for _ in 0..=self.below((self.style.depth - level).min(2)) {
+            let (block, i, size) = (self.fresh("block"), self.fresh("i"), self.pick(&self.sizes.clone()));
+            let (least, step, n) = (self.pick(&[0, 0, 1]), self.pick(&[2, 3, 4, 8, 16]), &size.signed);
+            let (length, form) = (step - i64::from(self.odd()), self.below(4));
+            let test = if form == 0 { format!("{block} + {step} <= {n}") } else { format!("{block} < {n}") };
+            outer.push(format!("int {block} = {least}; {test}; {block} += {step}"));
+            inner.push(match form {
+                0 => format!("int {i} = {block}; {i} < {block} + {length}; {i}++"),
+                1 => format!("int {i} = {block}; {i} < MIN({block} + {length}, {n}); {i}++"),
+                2 => format!("int {i} = {block}; {i} < {block} + {length} && {i} < {n}; {i}++"),
+                _ => {
+                    names.push(Node::line(format!("int {i} = {block} + {i}_in;"), []));
+                    format!("int {i}_in = 0; {i}_in < MIN({length}, {n} - {block}); {i}_in++")
+                }
+            });
+            self.counters.push(Counter { least, ..Counter::from_zero(&i, size) });
+        }
+        if self.chance(0.3) {
+            outer.reverse();
+        }
+        let body = [names, self.block()].concat();
+        self.counters.truncate(level);
+        let wrap =
+            |body: Vec<Node>, header: &String| vec![Node::line(format!("for ({header})"), []).around(body)];
+        outer.iter().chain(&inner).rfold(body, wrap).remove(0)
     }
 
     /// Its header and counter. The caller pops that.

@@ -45,6 +45,12 @@ impl Generator {
             nodes.extend(is_innermost.then(|| self.assignment()));
             return nodes;
         }
+        if is_innermost && !self.style.licensed && self.chance(0.06) {
+            return self.interleaved();
+        }
+        if is_innermost && !self.style.licensed && self.chance(0.03) {
+            return vec![self.window()];
+        }
         let may_continue = self.counters.last().is_some_and(|counter| counter.may_continue);
         let form = if self.chance(0.05 + 2.0 * self.style.oddity) { self.below(19) } else { usize::MAX };
         vec![match form {
@@ -117,6 +123,21 @@ impl Generator {
         self.counters.pop();
         let declaration = Node::line(format!("{} {name}[{trips}] = {{0}};", c_type(ty)), []);
         Node::line("", []).around(vec![declaration, first.around(vec![fill]), second.around(uses)])
+    }
+
+    /// Stores to the parts of a point, from the parts of another or of the same.
+    fn interleaved(&mut self) -> Vec<Node> {
+        let (count, feeds_back) = (self.pick(&[2, 2, 3, 4]), self.chance(self.style.feedback));
+        let (sources, mut nodes) = (self.parts(feeds_back, count), Vec::new());
+        for target in self.parts(true, count) {
+            let (source, operator) = (self.pick(&sources), self.pick(&["=", "=", "+="]));
+            let source = if source.is_float && !target.is_float { "1" } else { &source.name };
+            let text = format!("{} {operator} {source} + $0;", target.name);
+            nodes.push(Node::line(text, [self.value(target.is_float)]));
+            self.stored.push(target);
+            nodes.extend(self.odd().then(|| self.assignment()));
+        }
+        nodes
     }
 
     fn branches(&mut self, head: Node) -> Node {

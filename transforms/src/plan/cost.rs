@@ -3,12 +3,15 @@
 //! It sees lanes, strides, chains of latency and threads. It knows neither sizes nor caches, so it cannot tell
 //! a good tiling from none, and ranks nothing: that is the knowledge base's work.
 
+use std::collections::BTreeSet;
+
 use nestwise_ir::{Access, BinaryOp, ExprKind, MathFunction};
 
 use super::{Draft, Home};
 use crate::legality::reaches;
-use crate::roles::{Movement, movement, moves};
-use crate::tree::{Grouping, Marks, Position, Threads};
+use crate::roles::{Movement, movement, moves, shuffled};
+use crate::symbols::level;
+use crate::tree::{Grouping, Marks, Threads};
 
 const LANES: f64 = 8.0;
 const OPERATION: f64 = 0.5;
@@ -20,6 +23,8 @@ const ACCESS: [f64; 2] = [0.5, 1.0];
 const STRIDED_LANE: [f64; 2] = [2.0, 3.0];
 const NEW_CACHE_LINE: f64 = 3.0;
 const LOOP_START: f64 = 12.0;
+/// The prefetcher has to find each new row.
+const STREAM_START: f64 = 24.0;
 const SUM_LATENCY: f64 = 4.0;
 const RECURRENCE_LATENCY: f64 = 10.0;
 const GAIN_OF_THREADS: f64 = 1.8;
@@ -29,11 +34,17 @@ const GAIN_OF_THREADS: f64 = 1.8;
 pub struct Cycles {
     serial: f64,
     threaded: f64,
+    /// On one thread, if the vector loops ran one iteration at a time.
+    scalar: f64,
 }
 
 impl Cycles {
     pub fn with(self, threads: bool) -> f64 {
         if threads { self.threaded } else { self.serial }
+    }
+
+    pub fn wastes_lanes(self) -> bool {
+        self.serial > self.scalar
     }
 }
 
@@ -45,9 +56,15 @@ pub fn cycles(draft: &Draft) -> Cycles {
     };
     let hot: Vec<usize> = (0..draft.positions.len()).filter(is_hot).collect();
     let innermost = |at: usize| draft.positions[at].path.split_last().map(|(_, loops)| loops);
-    let mut total = Cycles { serial: 0.0, threaded: 0.0 };
+    let mut total = Cycles { serial: 0.0, threaded: 0.0, scalar: 0.0 };
     for members in hot.chunk_by(|&a, &b| innermost(a) == innermost(b)) {
-        let (each, loops) = (body(draft, members) / hot.len() as f64, &draft.positions[members[0]].loops);
+        let loops = &draft.positions[members[0]].loops;
+        let scalar = |&marks: &Marks| {
+            if marks.is_vector() { Marks { grouping: Grouping::Single, ..marks } } else { marks }
+        };
+        total.scalar +=
+            body(draft, members, &loops.iter().map(scalar).collect::<Vec<_>>()) / hot.len() as f64;
+        let each = body(draft, members, loops) / hot.len() as f64;
         let is_threaded = loops[..(loops.len() - 1).max(1)].iter().any(|marks| marks.threads != Threads::One);
         total.serial += each;
         total.threaded += if is_threaded { each / GAIN_OF_THREADS } else { each };
@@ -56,8 +73,8 @@ pub fn cycles(draft: &Draft) -> Cycles {
 }
 
 /// For one iteration of the statements of an innermost loop.
-fn body(draft: &Draft, members: &[usize]) -> f64 {
-    let Position { loops, leaf, .. } = &draft.positions[members[0]];
+fn body(draft: &Draft, members: &[usize], loops: &[Marks]) -> f64 {
+    let leaf = &draft.positions[members[0]].leaf;
     let (inner, lanes) =
         (loops.len() - 1, if loops.iter().any(|marks| marks.is_vector()) { LANES } else { 1.0 });
     let (mut accesses, mut busy) = (Vec::new(), 0.0);
@@ -89,12 +106,26 @@ fn body(draft: &Draft, members: &[usize]) -> f64 {
 
     let side_by_side: f64 = loops[..inner].iter().map(|&marks| group(marks)).product();
     let tiles = (0..inner).filter(|&depth| loops[depth].is_tile() && leaf.dims[depth] == leaf.dims[inner]);
-    busy += tiles
-        .map(|depth| loops[depth].width())
-        .min()
-        .map_or(0.0, |size| LOOP_START / size as f64 / side_by_side);
+    if let Some(tile) = tiles.min_by_key(|&depth| loops[depth].width()) {
+        let restarts = if cuts_streams(draft, loops, tile, &accesses) { STREAM_START } else { 0.0 };
+        busy += (LOOP_START / side_by_side + restarts) / loops[tile].width() as f64;
+    }
     let chains = side_by_side * if loops[inner].is_vector() { group(loops[inner]) } else { 1.0 };
     busy.max(latency(draft, members) / chains)
+}
+
+/// Whether a tile only cuts short the rows of an array that it writes once, and would have streamed through.
+fn cuts_streams(draft: &Draft, loops: &[Marks], tile: usize, accesses: &[(&Access, bool)]) -> bool {
+    let points: Vec<usize> = (tile..loops.len()).filter(|&depth| !loops[depth].is_tile()).collect();
+    let mut in_place = accesses.iter().filter(|(access, _)| !draft.homes.contains_key(&access.array));
+    let is_swept = |&(access, written): &(&Access, bool)| {
+        let moving =
+            access.subscripts.iter().filter(|index| points.iter().any(|&at| index.mentions(level(at))));
+        written && moving.count() == points.len()
+    };
+    points.len() > 1
+        && in_place.clone().any(is_swept)
+        && in_place.all(|(access, _)| movement(draft.model, access, loops.len() - 1) != Movement::Strided)
 }
 
 /// How many iterations of a loop run together.
@@ -119,14 +150,18 @@ fn access_cycles(draft: &Draft, loops: &[Marks], access: &Access, written: bool)
         }
         None => {
             let along = |depth: usize| movement(draft.model, access, depth);
+            let apart = lane.and_then(|lane| shuffled(draft.model, access, lane));
             let touching = match lane.map(along) {
                 Some(Movement::Unit) => plain / LANES,
+                _ if let Some(apart) = apart.filter(|&apart| !written || is_filled(draft, access, apart)) => {
+                    plain * apart as f64 / LANES
+                }
                 Some(Movement::Strided) => strided,
                 _ => plain,
             };
             let outer_subscripts = access.subscripts.split_last().map_or(&[][..], |(_, outer)| outer);
-            let crosses_rows =
-                outer_subscripts.iter().any(|index| index.mentions(crate::symbols::level(inner)));
+            let crosses_rows = shuffled(draft.model, access, inner).is_none()
+                && outer_subscripts.iter().any(|index| index.mentions(level(inner)));
             let run: f64 = (0..inner)
                 .filter(|&depth| along(depth) == Movement::Unit)
                 .map(|depth| group(loops[depth]))
@@ -134,6 +169,17 @@ fn access_cycles(draft: &Draft, loops: &[Marks], access: &Access, written: bool)
             (touching + if crosses_rows { NEW_CACHE_LINE / run } else { 0.0 }) / sharing
         }
     }
+}
+
+/// Whether enough other stores go to the same array or record to fill the gaps between the lanes.
+fn is_filled(draft: &Draft, target: &Access, apart: usize) -> bool {
+    let record = |access: &Access| draft.nest.arrays[access.array].record.map(|record| record.id);
+    let is_beside = |other: &&Access| {
+        other.array == target.array || record(other).is_some() && record(other) == record(target)
+    };
+    let targets: BTreeSet<&Access> =
+        draft.placed.iter().map(|placed| &placed.statement.target).filter(is_beside).collect();
+    targets.len() >= apart
 }
 
 /// How long an iteration of the innermost loop waits for the one before.

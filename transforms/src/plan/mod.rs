@@ -148,8 +148,13 @@ impl Plan {
 fn keeps_order(model: &Model, position: &Position) -> bool {
     let counters = &model.actions[position.leaf.action].counters;
     let is_jammed = position.loops.iter().any(|marks| matches!(marks.grouping, Grouping::Jam(_)));
-    let in_order =
-        position.leaf.dims.iter().cloned().eq(counters.iter().map(|&counter| Affine::from(counter)));
+    // A tile loop right around its own points changes no order.
+    let mut dims = position.leaf.dims.clone();
+    dims.dedup();
+    let either_way = |(dim, &counter): (&Affine, &nestwise_ir::Counter)| {
+        [dim.clone(), -dim.clone()].contains(&Affine::from(counter))
+    };
+    let in_order = dims.len() == counters.len() && dims.iter().zip(counters).all(either_way);
     counters.len() <= 1 || in_order && !is_jammed
 }
 

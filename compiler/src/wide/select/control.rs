@@ -8,7 +8,7 @@ use crate::host::Hook;
 use crate::lir::{Instr, Reg};
 use crate::machine_code::Symbol;
 use crate::wide::mir::{
-    Base, CALLEE_SAVED, Class, FLOAT_ARGUMENTS, HOOK_ARGUMENTS, Kind, Memory, Operand, RAX, Var, set_of,
+    ARGUMENTS, Base, CALLEE_SAVED, Class, FLOAT_ARGUMENTS, Kind, Memory, Operand, RAX, Var, set_of,
 };
 
 /// Guesses at trip counts. That of an innermost loop is high so that it wins every contest for a register.
@@ -91,7 +91,7 @@ impl<'a> Selector<'a> {
         self.end_straight_line();
         let mut values = vec![self.arguments[0]];
         values.extend(arguments.iter().map(|&reg| self.var(reg)));
-        self.call(Memory::at(Base::Var(HOOK_ARGUMENTS[0]), hook.table_offset(), 8), &values, &HOOK_ARGUMENTS);
+        self.call(Memory::at(Base::Var(ARGUMENTS[0]), hook.table_offset(), 8), &values, &ARGUMENTS);
         if let Some(result) = result {
             let d = self.destination(result);
             self.copy(d, RAX);

@@ -5,6 +5,7 @@ use iced_x86::Mnemonic::*;
 use super::{Selector, by_size, immediate, part};
 use crate::lir::{Reg, Shape};
 use crate::wide::mir::{Class, Operand, Role, Var};
+use crate::wide::shuffle::Words;
 
 impl Selector<'_> {
     pub(super) fn iota(&mut self, shape: Shape) -> Var {
@@ -79,6 +80,23 @@ impl Selector<'_> {
             (false, 0) => self.compute(by_size(ty, [Vmovd, Vmovq]), d, &[piece]),
             (false, _) => self.compute(by_size(ty, [Vpextrd, Vpextrq]), d, &[piece, immediate(position)]),
         };
+    }
+
+    pub(super) fn shuffle(&mut self, d: Var, sources: [Reg; 2], picks: &[u8]) {
+        let (words, [a, b]) = (Words::of(self.ty(sources[0]), picks), sources.map(|reg| self.var(reg)));
+        let control =
+            self.pooled(&words.picks.iter().flat_map(|pick| pick.to_le_bytes()).collect::<Vec<_>>());
+        if self.evex {
+            let shuffled = self.temp_like(d);
+            self.copy(shuffled, a);
+            self.emit(Vpermt2ps, &[self.update(shuffled), self.read(control), self.read(b)]);
+            return self.copy(d, shuffled);
+        }
+        let [a, b] = [a, b].map(|source| match self.bytes(d) {
+            32 => self.partial(Vpermps, d, &[self.read(control), self.read(source)]),
+            _ => self.partial(Vpermilps, d, &[self.read(source), self.read(control)]),
+        });
+        self.compute(Vblendps, d, &[a, b, immediate(words.blend())]);
     }
 
     /// A variable whose lowest 128 bits are those at `position` in `vector`.

@@ -27,7 +27,7 @@ use crate::machine_code::Symbol;
 
 pub fn select(function: &Function, usage: &Usage, isa: Isa, passes: Passes, pool: &mut Pool) -> Program {
     let mut program = Program::new(isa == Isa::Avx512, function.stack_bytes);
-    let arguments = ARGUMENTS.map(|_| program.new_var(Class::General, 8));
+    let arguments = std::array::from_fn(|_| program.new_var(Class::General, 8));
     let mut selector = Selector {
         function,
         usage,
@@ -42,7 +42,7 @@ pub fn select(function: &Function, usage: &Usage, isa: Isa, passes: Passes, pool
         last_piece: None,
         frequency: 1.0,
     };
-    selector.push(Kind::Enter, &[]).also_writes = set_of(&ARGUMENTS);
+    selector.push(Kind::Enter, &[]).also_writes = set_of(&ARGUMENTS[..arguments.len()]);
     arguments.into_iter().zip(ARGUMENTS).for_each(|(var, register)| selector.copy(var, register));
     selector.block(&function.body);
     selector.program
@@ -178,6 +178,7 @@ impl<'a> Selector<'a> {
             Op::Broadcast(a) => self.broadcast(d, a),
             Op::FromLanes(ref lanes) => self.assemble(d, lanes),
             Op::Lane(a, lane) => self.lane(d, a, lane),
+            Op::Shuffle(a, b, ref picks) => self.shuffle(d, [a, b], picks),
             Op::MaskBits(mask) => self.mask_bits(d, mask),
             Op::Load { element, address, mask } => self.load(d, shape, element, address, mask),
             Op::Gather { base, offsets, mask } => self.gather(d, self.ty(reg), base, offsets, mask),

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use nestwise_kb::{Origin, Store};
-use nestwise_transforms::Recipe;
+use nestwise_transforms::{Recipe, Screened};
 
 use self::folds::{Advice, Method, Omitted};
 use self::report::Score;
@@ -87,10 +87,13 @@ pub fn evaluate(args: EvaluateArgs) -> Result<ExitCode> {
 fn without_misfires(piece: &Workpiece, candidates: Vec<Recipe>) -> Vec<Recipe> {
     let screened = piece.analyzed(|analysis| {
         let (mut simpler, mut rest) = (None, candidates.into_iter());
-        let first = rest.find_map(|recipe| {
-            let plan = analysis.mended(analysis.plan(&recipe).ok()?);
-            let better = analysis.simpler_than(&plan, true).inspect(|&better| simpler = Some(better.clone()));
-            (better.is_none() && !analysis.is_futile(&plan, true)).then(|| plan.recipe().clone())
+        let first = rest.find_map(|recipe| match analysis.screen(&recipe, true).ok()? {
+            Screened::Fits(plan) => Some(plan.recipe().clone()),
+            Screened::Futile(_) => None,
+            Screened::Misfires(better) => {
+                simpler = Some(better.clone());
+                None
+            }
         });
         Ok(first.into_iter().chain(rest).chain(simpler).collect())
     });

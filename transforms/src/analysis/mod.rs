@@ -1,5 +1,7 @@
 //! A nest analysed once, from which any number of recipes are planned.
 
+mod screen;
+
 use std::cell::OnceCell;
 
 use nestwise_ir::{Guard, Nest};
@@ -9,13 +11,11 @@ use crate::legality::Legal;
 use crate::model::Model;
 use crate::plan::Cycles;
 use crate::tree::Tree;
-use crate::{Plan, Recipe, Refusal, StepKind, Traits, dependences, forward, guard, normal, privatize, steps};
+use crate::{
+    Plan, Recipe, Refusal, StepKind, Traits, canonical, dependences, forward, guard, normal, privatize, steps,
+};
 
-/// What can be had with no experience.
-const SIMPLE_RECIPES: [&str; 4] =
-    ["vectorize(lane, 2); parallelize", "vectorize(lane, 2)", "jam(middle, 4); parallelize", "normal"];
-/// A rough count is believed only beyond this factor.
-const CLEARLY_SLOWER: f64 = 1.5;
+pub use screen::Screened;
 
 pub struct Analysis {
     guard: Guard,
@@ -46,7 +46,7 @@ impl Analysis {
     fn of(nest: &Nest, skips_idle: bool) -> Result<Analysis, Refusal> {
         let parameters = Parameters::of(nest);
         let (guard, context) = guard::derive(nest, &parameters, skips_idle)?;
-        let mut model = Model::new(nest, parameters, context);
+        let mut model = Model::new(&canonical::equivalent(nest, &parameters, &context), parameters, context);
         privatize::privatize(&mut model)?;
         forward::forward_loads(&mut model);
         Ok(Analysis {
@@ -96,44 +96,6 @@ impl Analysis {
         plan.recipe =
             Recipe::new(effective.map(|(step, _)| step.clone()).collect()).unwrap_or_else(|_| recipe.clone());
         Ok(plan)
-    }
-
-    /// The plan with `sink` first, if that is clearly faster by a rough count. A precedent whose sums were
-    /// innermost already is recorded without the step, and its register tile needs it elsewhere.
-    pub fn mended(&self, plan: Plan) -> Plan {
-        let has = |kind: StepKind| plan.recipe.steps().iter().any(|step| step.kind() == kind);
-        if has(StepKind::Sink) || !has(StepKind::Jam) || !has(StepKind::Vectorize) {
-            return plan;
-        }
-        let sunk = format!("sink; {}", plan.recipe).parse().ok().and_then(|recipe| self.plan(&recipe).ok());
-        let is_faster =
-            |sunk: &Plan| plan.rough_cycles.with(true) > CLEARLY_SLOWER * sunk.rough_cycles.with(true);
-        sunk.filter(is_faster).unwrap_or(plan)
-    }
-
-    /// A simple recipe that is clearly faster by a rough count, if the plan misfires: it gives up vectors, say,
-    /// or walks down columns.
-    pub fn simpler_than(&self, plan: &Plan, threads: bool) -> Option<&Recipe> {
-        let counts = self.simple().iter().map(|(recipe, cycles)| (recipe, cycles.with(threads)));
-        let (recipe, cycles) = counts.min_by(|a, b| a.1.total_cmp(&b.1))?;
-        (plan.rough_cycles.with(threads) > CLEARLY_SLOWER * cycles).then_some(recipe)
-    }
-
-    /// Whether the host compiler's code is about as good, with no guard to pay for. Only a plan that keeps the
-    /// order of the source's loops can be judged so: the rough count does not see caches.
-    pub fn is_futile(&self, plan: &Plan, threads: bool) -> bool {
-        let as_slow = |(recipe, cycles): &(Recipe, Cycles)| {
-            recipe.steps().is_empty()
-                && cycles.with(threads) <= CLEARLY_SLOWER * plan.rough_cycles.with(threads)
-        };
-        plan.keeps_order && self.simple().iter().any(as_slow)
-    }
-
-    fn simple(&self) -> &[(Recipe, Cycles)] {
-        self.simple.get_or_init(|| {
-            let plans = SIMPLE_RECIPES.iter().filter_map(|text| self.plan(&text.parse().ok()?).ok());
-            plans.map(|plan| (plan.recipe, plan.rough_cycles)).collect()
-        })
     }
 
     fn rewrite(

@@ -1,16 +1,18 @@
 //! Emits the loop IR, sharing equal values and placing each in the outermost scope where it is known.
 
+mod interleave;
+mod memory;
+
 use std::collections::HashMap;
 
 use cranelift_entity::SecondaryMap;
-use nestwise_ir::{Access, Array, BinaryOp, Comparison, Type};
-use nestwise_transforms::symbols::is_offset;
+use nestwise_ir::{Array, BinaryOp, Comparison, Type};
 
 use super::WORD;
 use crate::host::Hook;
 use crate::lir::{Address, Function, Instr, Op, Reg, Shape};
 
-const MOST_LANES: i64 = 16;
+pub use interleave::Interleaved;
 
 pub struct Builder {
     function: Function,
@@ -35,9 +37,9 @@ struct Scope {
     /// By any iteration, if this is a loop.
     written: Vec<Array>,
     values: HashMap<(Op, Shape), Reg>,
-    loads: Vec<(Access, Op, Reg)>,
-    /// Stores that nothing has read yet, with their place in `instrs`.
-    unread: Vec<(Access, Address, Shape, usize)>,
+    loads: Vec<memory::Known>,
+    /// Since the last branch, loop or hook.
+    straight: memory::Straight,
 }
 
 impl Builder {
@@ -99,7 +101,7 @@ impl Builder {
     }
 
     fn open(&mut self, scope: Scope) {
-        self.scopes.iter_mut().for_each(|outer| outer.unread.clear());
+        self.scopes.iter_mut().for_each(|outer| outer.straight = Default::default());
         self.scopes.push(scope);
     }
 
@@ -204,59 +206,11 @@ impl Builder {
         let result = hook.returns_value().then(|| self.function.regs.push(WORD));
         result.inspect(|&reg| self.origins[reg].scope = self.innermost());
         self.emit(Instr::Hook { hook, arguments: arguments.to_vec(), result });
+        self.scopes.iter_mut().for_each(|scope| scope.straight = Default::default());
         if hook == Hook::ParallelFor {
-            self.scopes.iter_mut().for_each(|scope| (scope.loads, scope.unread) = Default::default());
+            self.scopes.iter_mut().for_each(|scope| scope.loads.clear());
         }
         result.unwrap_or_else(|| self.word(0))
-    }
-
-    /// Whether the element has been loaded or stored in all lanes of the mask.
-    pub fn has_loaded(&self, element: &Access, mask: Option<Reg>) -> bool {
-        let covers = |op: &Op| match op {
-            Op::Load { mask: used, .. } | Op::Gather { mask: used, .. } => used.is_none() || *used == mask,
-            _ => true,
-        };
-        let valid = &self.scopes[self.innermost_where(|scope| scope.written.contains(&element.array))..];
-        valid.iter().any(|scope| scope.loads.iter().any(|known| known.0 == *element && covers(&known.1)))
-    }
-
-    pub fn load(&mut self, element: &Access, shape: Shape, op: Op) -> Reg {
-        let unchanged_from = self.innermost_where(|scope| scope.written.contains(&element.array));
-        let covers = |known: &Op| match (known, &op) {
-            (Op::Load { address: a, mask: None, .. }, Op::Load { address: b, .. }) => a == b,
-            _ => *known == op,
-        };
-        let mut known = self.scopes[unchanged_from..].iter().flat_map(|scope| &scope.loads);
-        if let Some(found) = known
-            .find(|known| known.0.array == element.array && covers(&known.1) && self.shape(known.2) == shape)
-        {
-            return found.2;
-        }
-        let outermost = unchanged_from.max(self.innermost_where(|scope| scope.is_branch));
-        let scope = op.operands().iter().map(|&operand| self.scope_of(operand)).fold(outermost, usize::max);
-        let reg = self.define(scope, shape, op.clone());
-        self.scopes[scope].unread.retain(|store| are_apart(&store.0, element));
-        self.scopes[scope].loads.push((element.clone(), op, reg));
-        reg
-    }
-
-    pub fn store(&mut self, target: &Access, element: Type, address: Address, value: Reg, mask: Option<Reg>) {
-        self.scopes.iter_mut().for_each(|scope| scope.loads.retain(|load| are_apart(&load.0, target)));
-        let (shape, forwards) = (self.shape(value), !self.is_variable(value) && element.bytes() >= 4);
-        let innermost = self.innermost();
-        let scope = &mut self.scopes[innermost];
-        if mask.is_none() {
-            for overwritten in
-                scope.unread.extract_if(.., |store| (&store.0, store.1, store.2) == (target, address, shape))
-            {
-                scope.instrs[overwritten.3] = None;
-            }
-            scope.unread.push((target.clone(), address, shape, scope.instrs.len()));
-            scope
-                .loads
-                .extend(forwards.then(|| (target.clone(), Op::Load { element, address, mask }, value)));
-        }
-        self.emit(Instr::Store { element, address, value, mask });
     }
 
     /// Room on the stack, until it is given back with [`Builder::release_stack`].
@@ -362,21 +316,4 @@ impl Builder {
             _ => self.pure(self.retyped(reg, ty), Op::Convert(reg)),
         }
     }
-}
-
-/// Whether no lane of one is a lane of the other.
-fn are_apart(a: &Access, b: &Access) -> bool {
-    a.array != b.array
-        || a.subscripts.iter().zip(&b.subscripts).any(|(a, b)| {
-            let mut lane_step = 0;
-            for counter in nestwise_transforms::linear::counters_in([a])
-                .into_iter()
-                .filter(|&counter| is_offset(counter))
-            {
-                lane_step = if a.is_linear() { a.coefficient(counter).abs() } else { i64::from(i32::MAX) };
-            }
-            (a.clone() - b.clone())
-                .as_constant()
-                .is_some_and(|apart| apart.abs() > lane_step * (MOST_LANES - 1))
-        })
 }

@@ -1,0 +1,41 @@
+//! What vector loops become in the loop IR. `transforms.rs` and the differential run check their results.
+
+use nestwise_compiler::lower::lower;
+use nestwise_compiler::{Isa, Target};
+use nestwise_frontend::{Options, Unit};
+use nestwise_transforms::Analysis;
+
+fn lowered(loops: &str, recipe: &str) -> String {
+    let source = format!("void kernel(int n, double *a, double *b) {{ {loops} }}");
+    let unit = Unit::parse(source.as_bytes(), &Options::default());
+    let analysis = Analysis::new(unit.sites()[0].nest.as_ref().unwrap()).unwrap();
+    let plan = analysis.plan(&recipe.parse().unwrap()).unwrap();
+    lower(&plan, Target { isa: Isa::Avx512, threads: false }).unwrap().to_string()
+}
+
+#[test]
+fn pairs_are_loaded_and_stored_as_whole_vectors() {
+    let code = lowered(
+        "for (int i = 0; i < n; i++) { a[2 * i] = b[2 * i + 1] * 3; a[2 * i + 1] = b[2 * i] * 5; }",
+        "vectorize(lane, 1)",
+    );
+    assert!(code.contains("shuffle [0, 8, 1, 9, 2, 10, 3, 11]"), "{code}");
+    assert!(!code.contains("lane "), "{code}");
+}
+
+#[test]
+fn a_store_with_gaps_goes_lane_by_lane() {
+    let code = lowered("for (int i = 0; i < n; i++) a[2 * i] = b[2 * i] * 3;", "vectorize(lane, 1)");
+    assert!(code.contains("shuffle") && code.contains("lane "), "{code}");
+}
+
+#[test]
+fn a_group_of_vectors_fits_a_short_loop() {
+    let step = |trips: u32| {
+        let loops =
+            format!("for (int i = 0; i < n; i++) for (int j = 0; j < {trips}; j++) b[j] += a[i * 100 + j];");
+        let code = lowered(&loops, "vectorize(inner, 3)");
+        [16, 24].into_iter().find(|step| code.contains(&format!("step {step} ")))
+    };
+    assert_eq!([step(32), step(48)], [Some(16), Some(24)]);
+}

@@ -1,0 +1,82 @@
+//! Whether a recipe that worked elsewhere fits this nest, by a rough count of cycles.
+
+use super::Analysis;
+use crate::plan::Cycles;
+use crate::{Plan, Recipe, Refusal, StepKind};
+
+/// What can be had with no experience.
+const SIMPLE_RECIPES: [&str; 4] =
+    ["vectorize(lane, 2); parallelize", "vectorize(lane, 2)", "jam(middle, 4); parallelize", "normal"];
+/// A rough count is believed only beyond this factor.
+const CLEARLY_SLOWER: f64 = 1.5;
+
+pub enum Screened<'a> {
+    Fits(Plan),
+    /// The host compiler's code is about as good.
+    Futile(Plan),
+    /// This simple recipe is clearly faster.
+    Misfires(&'a Recipe),
+}
+
+impl Analysis {
+    /// Plans a recipe that was not timed on this nest, mends it and judges it.
+    pub fn screen(&self, recipe: &Recipe, threads: bool) -> Result<Screened<'_>, Refusal> {
+        let plan = self.mended(self.plan(recipe)?);
+        Ok(match self.simpler_than(&plan, threads) {
+            Some(simpler) => Screened::Misfires(simpler),
+            None if self.is_futile(&plan, threads) => Screened::Futile(plan),
+            None => Screened::Fits(plan),
+        })
+    }
+
+    /// The plan with a step that its precedent did not need, and without one that only its precedent could use.
+    fn mended(&self, plan: Plan) -> Plan {
+        let plan = self.with_sums_innermost(&plan).unwrap_or(plan);
+        self.without_wasted_lanes(&plan).unwrap_or(plan)
+    }
+
+    /// A precedent whose sums were innermost already is recorded without `sink`, and its register tile needs
+    /// the step elsewhere.
+    fn with_sums_innermost(&self, plan: &Plan) -> Option<Plan> {
+        let has = |kind: StepKind| plan.recipe.steps().iter().any(|step| step.kind() == kind);
+        if has(StepKind::Sink) || !has(StepKind::Jam) || !has(StepKind::Vectorize) {
+            return None;
+        }
+        let sunk = self.plan(&format!("sink; {}", plan.recipe).parse().ok()?).ok()?;
+        (plan.rough_cycles.with(true) > CLEARLY_SLOWER * sunk.rough_cycles.with(true)).then_some(sunk)
+    }
+
+    /// Lanes that are filled and emptied one by one can cost more than their arithmetic saves.
+    fn without_wasted_lanes(&self, plan: &Plan) -> Option<Plan> {
+        if !plan.rough_cycles.wastes_lanes() {
+            return None;
+        }
+        let steps = plan.recipe.steps().iter().filter(|step| step.kind() != StepKind::Vectorize);
+        self.plan(&Recipe::new(steps.cloned().collect()).ok()?).ok()
+    }
+
+    /// A simple recipe that is clearly faster by a rough count, if the plan misfires: it gives up vectors, say,
+    /// or walks down columns.
+    fn simpler_than(&self, plan: &Plan, threads: bool) -> Option<&Recipe> {
+        let counts = self.simple().iter().map(|(recipe, cycles)| (recipe, cycles.with(threads)));
+        let (recipe, cycles) = counts.min_by(|a, b| a.1.total_cmp(&b.1))?;
+        (plan.rough_cycles.with(threads) > CLEARLY_SLOWER * cycles).then_some(recipe)
+    }
+
+    /// Whether the host compiler's code is about as good, with no guard to pay for. Only a plan that keeps the
+    /// order of the source's loops can be judged so: the rough count does not see caches.
+    fn is_futile(&self, plan: &Plan, threads: bool) -> bool {
+        let as_slow = |(recipe, cycles): &(Recipe, Cycles)| {
+            recipe.steps().is_empty()
+                && cycles.with(threads) <= CLEARLY_SLOWER * plan.rough_cycles.with(threads)
+        };
+        plan.keeps_order && self.simple().iter().any(as_slow)
+    }
+
+    fn simple(&self) -> &[(Recipe, Cycles)] {
+        self.simple.get_or_init(|| {
+            let plans = SIMPLE_RECIPES.iter().filter_map(|text| self.plan(&text.parse().ok()?).ok());
+            plans.map(|plan| (plan.recipe, plan.rough_cycles)).collect()
+        })
+    }
+}
