@@ -189,6 +189,10 @@ impl Recipe {
         if steps.len() > MOST_STEPS { Err(RecipeError::TooLong) } else { Ok(Recipe { steps }) }
     }
 
+    pub(crate) fn has(&self, kind: StepKind) -> bool {
+        self.steps().iter().any(|step| step.kind() == kind)
+    }
+
     pub fn steps(&self) -> &[Step] {
         &self.steps
     }

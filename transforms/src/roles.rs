@@ -1,5 +1,7 @@
 //! Names the loops around a statement by what they do, so that a recipe fits nests however they are spelled.
 
+use std::collections::BTreeMap;
+
 use nestwise_ir::{Access, Affine, Counter, Nest, Storage, Stride};
 
 use crate::model::Model;
@@ -8,7 +10,11 @@ use crate::symbols::level;
 use crate::tree::{self, ActionId, Grouping, Position, Tree, positions};
 use crate::{LoopName, Refusal, legality, linear, normal};
 
+/// Too few iterations to fill a vector.
 const SHORT_LOOP: i64 = 7;
+const HALF_VECTOR: i64 = 4;
+/// Too few iterations to repay a tile, a copy or another pass over the data.
+pub const FEW_TRIPS: i64 = 16;
 pub const MOST_SHUFFLED: u64 = 4;
 
 /// An innermost loop, seen from its hottest statement. Loops are given by their depth.
@@ -24,8 +30,8 @@ pub struct Part {
     pub accesses: Vec<(Access, bool)>,
     /// No statement has a domain of more dimensions.
     pub is_hot: bool,
-    /// The loops with too few iterations to fill a vector.
-    short: Vec<usize>,
+    /// The most iterations of each loop that a constant bounds.
+    pub trips: BTreeMap<usize, i64>,
 }
 
 pub struct Roles {
@@ -94,8 +100,7 @@ impl Part {
                 }
             }
         }
-        let is_short = |&at: &usize| placed.most_trips(at).is_some_and(|trips| trips <= SHORT_LOOP);
-        let short = points.iter().copied().filter(is_short).collect();
+        let trips = points.iter().filter_map(|&at| Some((at, placed.most_trips(at)?))).collect();
         let (path, loops, sums) =
             (position.path.clone(), position.loops.clone(), points.iter().copied().filter(sums).collect());
         (!points.is_empty()).then_some(Part {
@@ -106,7 +111,7 @@ impl Part {
             sums,
             accesses,
             is_hot: freedom == model.deepest(),
-            short,
+            trips,
         })
     }
 
@@ -197,9 +202,13 @@ impl Part {
 
     /// About the tenths of a load that one vector iteration costs.
     fn lane_cost(&self, model: &Model, depth: usize) -> usize {
+        let if_short = |depth: &usize| self.trips.get(depth).filter(|&&trips| trips <= SHORT_LOOP);
+        // In a batch of small blocks, no loop is long enough to repay filling lanes one by one.
+        let is_batch = self.points.iter().all(|other| *other == depth || if_short(other).is_some());
         let cost = |(access, written): &(Access, bool)| {
-            let mut others = self.points.iter().filter(|&&other| other != depth && !moves(access, other));
-            let hoisted = self.points.last().is_some_and(|&inner| inner != depth && !moves(access, inner));
+            let repeats = |other: usize| other != depth && !moves(access, other) && !is_batch;
+            let mut others = self.points.iter().filter(|&&other| repeats(other));
+            let hoisted = self.points.last().is_some_and(|&inner| repeats(inner));
             match (movement(model, access, depth), written) {
                 (Movement::Still, _) => 0,
                 (Movement::Unit, _) => 10,
@@ -213,10 +222,12 @@ impl Part {
                 (Movement::Strided, true) => 90,
             }
         };
+        let is_dense =
+            self.accesses.iter().all(|(access, _)| movement(model, access, depth) != Movement::Strided);
         let nothing_moves = self.accesses.iter().all(|(access, _)| !moves(access, depth));
         self.accesses.iter().map(cost).sum::<usize>()
             + 15 * usize::from(self.sums.contains(&depth))
-            + 200 * usize::from(self.short.contains(&depth))
+            + if_short(&depth).map_or(0, |&trips| if trips >= HALF_VECTOR && is_dense { 60 } else { 200 })
             + 500 * usize::from(nothing_moves)
     }
 

@@ -65,7 +65,7 @@ impl Analysis {
     /// `store`, `split` and `schedule` take effect first and `pack` last, wherever they are written.
     #[tracing::instrument(name = "plan", skip_all, fields(%recipe))]
     pub fn plan(&self, recipe: &Recipe) -> Result<Plan, Refusal> {
-        let asks = |kind: StepKind| recipe.steps().iter().any(|step| step.kind() == kind);
+        let asks = |kind: StepKind| recipe.has(kind);
         let stored =
             if asks(StepKind::Store) { self.rewrite(0, &self.plain, steps::store::store)? } else { None };
         let form = stored.unwrap_or(&self.plain);

@@ -2,6 +2,7 @@
 
 use super::Analysis;
 use crate::plan::Cycles;
+use crate::roles::{FEW_TRIPS, Part, parts};
 use crate::{Plan, Recipe, Refusal, StepKind};
 
 /// What can be had with no experience.
@@ -31,14 +32,26 @@ impl Analysis {
 
     /// The plan with a step that its precedent did not need, and without one that only its precedent could use.
     fn mended(&self, plan: Plan) -> Plan {
+        let plan = self.with_short_sums_in_registers(&plan).unwrap_or(plan);
         let plan = self.with_sums_innermost(&plan).unwrap_or(plan);
         self.without_wasted_lanes(&plan).unwrap_or(plan)
+    }
+
+    /// `store` lets a long sum be tiled. For a short one, it only adds passes over the results.
+    fn with_short_sums_in_registers(&self, plan: &Plan) -> Option<Plan> {
+        let (model, trees) = (&self.plain.model, &self.plain.normal);
+        let hottest = Part::of(model, trees, *parts(model, trees).first()?)?;
+        let is_short = |depth: &usize| hottest.trips.get(depth).is_some_and(|&trips| trips <= FEW_TRIPS);
+        if hottest.sums.is_empty() || !hottest.sums.iter().all(is_short) {
+            return None;
+        }
+        self.without(StepKind::Store, plan).filter(|direct| direct.recipe.has(StepKind::Vectorize))
     }
 
     /// A precedent whose sums were innermost already is recorded without `sink`, and its register tile needs
     /// the step elsewhere.
     fn with_sums_innermost(&self, plan: &Plan) -> Option<Plan> {
-        let has = |kind: StepKind| plan.recipe.steps().iter().any(|step| step.kind() == kind);
+        let has = |kind: StepKind| plan.recipe.has(kind);
         if has(StepKind::Sink) || !has(StepKind::Jam) || !has(StepKind::Vectorize) {
             return None;
         }
@@ -48,11 +61,12 @@ impl Analysis {
 
     /// Lanes that are filled and emptied one by one can cost more than their arithmetic saves.
     fn without_wasted_lanes(&self, plan: &Plan) -> Option<Plan> {
-        if !plan.rough_cycles.wastes_lanes() {
-            return None;
-        }
-        let steps = plan.recipe.steps().iter().filter(|step| step.kind() != StepKind::Vectorize);
-        self.plan(&Recipe::new(steps.cloned().collect()).ok()?).ok()
+        plan.rough_cycles.wastes_lanes().then(|| self.without(StepKind::Vectorize, plan))?
+    }
+
+    fn without(&self, kind: StepKind, plan: &Plan) -> Option<Plan> {
+        let steps = plan.recipe.steps().iter().filter(|step| step.kind() != kind);
+        plan.recipe.has(kind).then(|| self.plan(&Recipe::new(steps.cloned().collect()).ok()?).ok())?
     }
 
     /// A simple recipe that is clearly faster by a rough count, if the plan misfires: it gives up vectors, say,

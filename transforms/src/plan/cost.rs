@@ -22,6 +22,8 @@ const CALL: f64 = 20.0;
 const ACCESS: [f64; 2] = [0.5, 1.0];
 const STRIDED_LANE: [f64; 2] = [2.0, 3.0];
 const NEW_CACHE_LINE: f64 = 3.0;
+/// For an element of scratch memory that is as large as the whole nest, and so in no cache.
+const FRESH_MEMORY: f64 = 8.0;
 const LOOP_START: f64 = 12.0;
 /// The prefetcher has to find each new row.
 const STREAM_START: f64 = 24.0;
@@ -145,6 +147,12 @@ fn access_cycles(draft: &Draft, loops: &[Marks], access: &Access, written: bool)
     match draft.homes.get(&access.array) {
         Some(Home::Register { .. }) => 0.0,
         _ if !moves(access, inner) => 0.0,
+        Some(Home::Buffer { extents, .. })
+            if extents.iter().filter(|extent| extent.as_constant().is_none()).count() > 1
+                && (0..loops.len()).all(|depth| loops[depth].is_tile() || moves(access, depth)) =>
+        {
+            FRESH_MEMORY
+        }
         Some(Home::Buffer { .. }) => {
             plain / sharing / if lane.is_some_and(|lane| moves(access, lane)) { LANES } else { 1.0 }
         }
@@ -154,7 +162,7 @@ fn access_cycles(draft: &Draft, loops: &[Marks], access: &Access, written: bool)
             let touching = match lane.map(along) {
                 Some(Movement::Unit) => plain / LANES,
                 _ if let Some(apart) = apart.filter(|&apart| !written || is_filled(draft, access, apart)) => {
-                    plain * apart as f64 / LANES
+                    plain * (apart + 1) as f64 / LANES
                 }
                 Some(Movement::Strided) => strided,
                 _ => plain,

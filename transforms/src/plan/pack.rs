@@ -14,7 +14,7 @@ use crate::isl::Isl;
 use crate::legality::reaches;
 use crate::model::reads;
 use crate::placed::{Inverse, Placed};
-use crate::roles::{Movement, movement, moves};
+use crate::roles::{FEW_TRIPS, Movement, movement, moves};
 use crate::symbols::{existential, level, primed, replace_counters};
 use crate::tree::{Grouping, Marks, Threads};
 use crate::{Refusal, linear};
@@ -72,8 +72,11 @@ impl Panel {
             return None;
         }
         let inside_tiles = loops.iter().rposition(|marks| marks.is_tile()).map_or(0, |tile| tile + 1);
+        let transposes = movement(draft.model, &source, lane) != Movement::Unit;
+        let repays =
+            |depth: usize| transposes || placed.most_trips(depth).is_none_or(|trips| trips >= FEW_TRIPS);
         let reusing = (inside_tiles..loops.len())
-            .filter(|&depth| !moves(&source, depth) && !placed.is_pinned_at(depth));
+            .filter(|&depth| !moves(&source, depth) && !placed.is_pinned_at(depth) && repays(depth));
         let first_lockstep = loops.iter().position(|marks| marks.is_lockstep())?;
         let element = i64::from(draft.nest.arrays[source.array].element.bytes());
         reusing.map(|depth| depth.min(first_lockstep)).find_map(|scope| {

@@ -1,6 +1,7 @@
 //! Tiling. A second `tile` step tiles the inside of the first one's tiles.
 
 use super::{Edit, Focus, isolate};
+use crate::roles::FEW_TRIPS;
 use crate::tree::{self, Grouping, Marks, Tree, position_of};
 
 /// `sizes` are for the reuse loop, the lane loop, the outermost sum loop and all others. 0 leaves a loop whole.
@@ -18,7 +19,8 @@ pub fn tile(focus: &Focus, sizes: &[i64]) -> Edit {
         let size = sizes[role(depth)?];
         let as_fine =
             |at: usize| part.loops[at].is_tile() && dims[at] == dims[depth] && part.loops[at].width() <= size;
-        (size > 1 && !(0..depth).any(as_fine)).then_some((depth, size))
+        let fits_whole = part.trips.get(&depth).is_some_and(|&trips| trips <= size.min(FEW_TRIPS));
+        (size > 1 && !fits_whole && !(0..depth).any(as_fine)).then_some((depth, size))
     };
     let mut tiled: Vec<(usize, i64)> = part.points.iter().filter_map(wanted).collect();
     let first = tiled.first()?.0;
