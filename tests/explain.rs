@@ -137,3 +137,25 @@ fn a_sweep_over_bytes_is_left_to_a_host_that_vectorizes_it() {
     assert!(reason("--json -O3 -mavx2 -mfma").contains("bytes or shorts"));
     assert!(!reason("--json -O3 -mavx2 -mfma -fopenmp").contains("bytes or shorts"));
 }
+
+#[test]
+fn a_batch_of_small_products_is_neither_tiled_nor_copied() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "loops.c",
+        "void batch(int n, float a[][4][4], float b[][4][4], float c[][4][4]) {
+            for (int p = 0; p < n; p++) for (int i = 0; i < 4; i++) for (int j = 0; j < 4; j++) {
+                float sum = 0;
+                for (int k = 0; k < 4; k++) sum += a[p][i][k] * b[p][k][j];
+                c[p][i][j] = sum;
+            }
+        }",
+    );
+    let explanation = explain(&sandbox, "--json --emit mapping -O2 -fopenmp").json();
+    let batch = nest(&explanation, "batch");
+    assert!(batch["emitted"].as_str().unwrap().contains("vector j"), "{batch:#}");
+    assert!(
+        !["store", "tile", "pack"].iter().any(|step| batch["recipe"].to_string().contains(step)),
+        "{batch:#}"
+    );
+}

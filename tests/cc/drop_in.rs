@@ -134,3 +134,31 @@ fn a_missing_compiler_gets_one_message() {
     assert!(message.contains("cannot find the C compiler `absent-cc`"), "{message}");
     assert_eq!(message.lines().count(), 1);
 }
+
+#[test]
+fn strides_that_are_arguments_get_a_version_for_one_element() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "strides.c",
+        r#"#include <stdio.h>
+        __attribute__((noinline)) void pick(int n, float *y, int dy, float *x, int *at, int step) {
+            for (int i = 0; i < n; i++) y[i * dy] += 2 * x[at[i * step]];
+        }
+        float x[100], y[300];
+        int at[300], one = 7;
+        int main(void) {
+            for (int i = 0; i < 300; i++) x[i % 100] = i, at[i] = i * 7 % 100;
+            for (int dy = -1; dy < 3; dy++) for (int step = -1; step < 3; step++) pick(99, y + 100, dy, x, at + 100, step);
+            pick(50000000, y, 0, x, &one, 0);
+            for (int i = 0; i < 300; i++) printf("%a\n", y[i]);
+        }"#,
+    );
+    let flags = "strides.c -O2 -ffp-contract=off";
+    let explanation = nestwise(&sandbox, &format!("explain --json --emit ir --function pick {flags}")).json();
+    let shown = &explanation["nests"][0];
+    assert!(shown["strides"].as_str().unwrap().contains("not one element"), "{shown:#}");
+    assert!(shown["emitted"].as_str().unwrap().contains(r#"strided(4) live "y""#), "{shown:#}");
+
+    nestwise(&sandbox, &format!("cc {flags} -o strides")).text();
+    assert_eq!(sandbox.command(sandbox.path("strides")).text(), sandbox.reference("strides.c", &[]).text());
+}

@@ -10,7 +10,7 @@ NEST(blocked_product) {
         WITHIN(i, i_block, n) WITHIN(j, j_block, n) WITHIN(k, k_block, n) c[i][j] += a[i][k] * b[k][j];
 }
 
-// fires: vectorize(lane, 1) => [0, i, 0, j, 0]
+// fires: vectorize(lane, 1) => [0, i, 0, 1*lanes*(j div (1*lanes)), 0, j, 0]
 NEST(whole_blocks_only) {
     for (int j_block = 0; j_block + 8 <= n; j_block += 8)
         EACH(i, 1, n) EACH(j, j_block, j_block + 8) a[i][j] = a[i - 1][j] * 0.5 + b[i][j];

@@ -5,6 +5,7 @@
 //! compiles the sources, so that not even a crash there fails the build. When both have succeeded, the
 //! optimized code takes the place of the original's.
 
+mod dense;
 mod job;
 pub mod planner;
 mod repayment;

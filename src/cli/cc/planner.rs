@@ -7,15 +7,18 @@ use nestwise_compiler::lir::Kernel;
 use nestwise_compiler::lower::{CODE_VERSION, lower};
 use nestwise_compiler::{Isa, Target};
 use nestwise_features::Features;
-use nestwise_ir::{Guard, Nest};
+use nestwise_ir::{Cond, Guard, Nest};
 use nestwise_kb::{Basis, Choice, Knowledge, Query, Scope, Strategy};
 use nestwise_runtime::cache::{Cache, Key, Shelf};
 use nestwise_runtime::{Chosen, Decision, Request, choose, contain};
 use nestwise_transforms::{Analysis, Recipe, Refusal, Step, StepKind};
 use serde::{Deserialize, Serialize};
 
+use super::dense::Dense;
 use super::repayment::{self, Host};
 use crate::cli::toolchain::{CommandLine, Dialect, switched_on};
+
+const NO_FASTER_RECIPE: &str = "it was timed, and no recipe was faster";
 
 pub struct Planner {
     /// Narrowest first.
@@ -46,6 +49,12 @@ pub struct Optimization {
     pub scratch_note: Option<String>,
 }
 
+/// What becomes of a nest when its guard passes. No two versions' guards pass together.
+pub struct Version {
+    pub nest: Nest,
+    pub verdict: Verdict,
+}
+
 /// The one failure of planning that is the user's to mend.
 #[derive(Debug, thiserror::Error)]
 #[error("NESTWISE_KB: {0}")]
@@ -54,6 +63,22 @@ pub struct UnusablePin(String);
 impl Optimization {
     fn has_threads(&self) -> bool {
         self.recipe.steps().iter().any(|step| step.kind() == StepKind::Parallelize)
+    }
+}
+
+impl Verdict {
+    pub fn optimization(&self) -> Option<&Optimization> {
+        match self {
+            Verdict::Optimized(optimization) => Some(optimization),
+            Verdict::Kept(_) => None,
+        }
+    }
+
+    fn only_if(mut self, condition: Cond) -> Verdict {
+        if let Verdict::Optimized(optimization) = &mut self {
+            optimization.guard.condition = Cond::all([condition, optimization.guard.condition.clone()]);
+        }
+        self
     }
 }
 
@@ -110,8 +135,28 @@ impl Planner {
         opened.as_ref().map_err(|error| UnusablePin(error.to_string()))
     }
 
+    /// The nest as written comes last, after its version for unit strides if it has one.
+    pub fn versions(&self, nest: &Nest, threaded: bool) -> Result<Vec<Version>> {
+        let verdict = self.decide(nest, threaded)?;
+        let lost_when_timed = matches!(&verdict, Verdict::Kept(why) if why == NO_FASTER_RECIPE);
+        let Some(dense) = Dense::of(nest).filter(|_| self.scope == Scope::AheadOfTime && !lost_when_timed)
+        else {
+            return Ok(vec![Version { nest: nest.clone(), verdict }]);
+        };
+        let timed = verdict.optimization().filter(|how| how.choice.basis == Basis::Measured);
+        let if_dense =
+            match timed.map(|how| contain(|| self.realize(how.choice.clone(), &how.recipe, &dense.nest))) {
+                Some(Ok(Ok(same_recipe))) => same_recipe,
+                _ => self.decide(&dense.nest, threaded)?,
+            };
+        Ok(vec![
+            Version { nest: dense.nest, verdict: if_dense.only_if(dense.holds.clone()) },
+            Version { nest: nest.clone(), verdict: verdict.only_if(!dense.holds) },
+        ])
+    }
+
     /// An internal failure keeps the nest, or is an error under `NESTWISE_STRICT`.
-    pub fn decide(&self, nest: &Nest, threaded: bool) -> Result<Verdict> {
+    fn decide(&self, nest: &Nest, threaded: bool) -> Result<Verdict> {
         if let Some(why) = repayment::why_not(nest, self.host).filter(|_| !self.eager) {
             return Ok(Verdict::Kept(why));
         }
@@ -153,7 +198,7 @@ impl Planner {
                 Decision::Transform(chosen) => self.complete(*chosen)?,
                 Decision::Keep(advice) => Verdict::Kept(
                     match advice.map(|advice| advice.basis) {
-                        Some(Basis::Measured) => "it was timed, and no recipe was faster",
+                        Some(Basis::Measured) => NO_FASTER_RECIPE,
                         Some(Basis::Precedent) => "no legal recipe has made similar nests faster",
                         Some(Basis::Guess) | None => "no known recipe is both legal and promising",
                     }
@@ -164,14 +209,18 @@ impl Planner {
     }
 
     fn force(&self, recipe: &Recipe, nest: &Nest) -> Result<Verdict, Refusal> {
-        let plan = Analysis::new(nest)?.plan(recipe)?;
-        let kernel = lower(&plan, self.targets[self.targets.len() - 1])?;
         let choice = Choice {
             recipe: Some(recipe.clone()),
             basis: Basis::Guess,
             speedup: None,
             precedents: Vec::new(),
         };
+        self.realize(choice, recipe, nest)
+    }
+
+    fn realize(&self, choice: Choice, recipe: &Recipe, nest: &Nest) -> Result<Verdict, Refusal> {
+        let plan = Analysis::new(nest)?.plan(recipe)?;
+        let kernel = lower(&plan, self.targets[self.targets.len() - 1])?;
         self.complete(Chosen { choice, plan, kernel })
     }
 

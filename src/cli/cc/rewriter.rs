@@ -10,7 +10,7 @@ use nestwise_compiler::c::{Build, Optimized, ahead_of_time};
 use nestwise_frontend::{Hookup, Unit};
 use nestwise_runtime::contain;
 
-use super::planner::{Planner, UnusablePin, Verdict};
+use super::planner::{Planner, UnusablePin, Verdict, Version};
 use super::repayment::LEAST_WORK;
 use crate::cli::toolchain::{CommandLine, Compiler, Dialect, Role, Stage, output_of, switched_on};
 
@@ -113,11 +113,14 @@ impl Rewriter<'_> {
         for (index, site) in unit.sites().iter().enumerate() {
             let Ok(nest) = &site.nest else { continue };
             let place = format!("{}:{}", site.file, site.line);
-            match planner.decide(nest, site.threaded).context(place.clone())? {
-                Verdict::Kept(why) => tracing::info!("{place}: kept: {why}"),
-                Verdict::Optimized(optimization) => {
-                    tracing::info!("{place}: optimized: {}", optimization.recipe);
-                    chosen.push((index, nest, optimization));
+            // Every guard reads memory by the strides as written, since it has yet to test them.
+            for Version { verdict, .. } in planner.versions(nest, site.threaded).context(place.clone())? {
+                match verdict {
+                    Verdict::Kept(why) => tracing::info!("{place}: kept: {why}"),
+                    Verdict::Optimized(optimization) => {
+                        tracing::info!("{place}: optimized: {}", optimization.recipe);
+                        chosen.push((index, nest, optimization));
+                    }
                 }
             }
         }
@@ -130,8 +133,12 @@ impl Rewriter<'_> {
         let build = Build { isa: dialect.isa, openmp: dialect.options.openmp };
         let code = ahead_of_time(&nests.collect::<Vec<_>>(), build);
         let least_work = if planner.is_eager() { 0 } else { LEAST_WORK };
-        let mut hookups = vec![None; unit.sites().len()];
+        let mut hookups: Vec<Option<Hookup>> = vec![None; unit.sites().len()];
         for ((index, ..), enter) in chosen.iter().zip(code.enter) {
+            let enter = match hookups[*index].take() {
+                Some(earlier) => format!("({} || {enter})", earlier.enter),
+                None => enter,
+            };
             hookups[*index] = Some(Hookup { least_work: format!("{least_work}L"), enter, leave: None });
         }
         Ok(Some(unit.rewrite(code.prelude.as_bytes(), &hookups)))

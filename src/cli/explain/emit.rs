@@ -28,10 +28,7 @@ pub enum Form {
 impl Form {
     /// Nothing for a form that only an optimized nest has.
     pub fn of(self, nest: &Nest, planner: &Planner, verdict: &Verdict) -> Result<Option<String>> {
-        let optimization = match verdict {
-            Verdict::Optimized(optimization) => Some(optimization),
-            Verdict::Kept(_) => None,
-        };
+        let optimization = verdict.optimization();
         let widest = optimization.and_then(|optimization| optimization.kernels.last());
         let text = || match self {
             Form::Ir => Ok(Some(nest.to_string())),

@@ -8,7 +8,7 @@ use nestwise_kb::{Basis, Precedent};
 use serde::Serialize;
 
 use super::emit::Form;
-use crate::cli::cc::planner::{Optimization, Planner, Verdict};
+use crate::cli::cc::planner::{Optimization, Planner, Verdict, Version};
 
 const SHOWN_PRECEDENTS: usize = 4;
 const SHOWN_CHARACTERS: usize = 100;
@@ -38,6 +38,9 @@ pub struct Finding {
     precedents: Vec<Precedent>,
     /// Memory that the optimized code needs beyond its tiles.
     scratch: Option<String>,
+    /// What runs for which strides, if that differs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    strides: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     emitted: Option<String>,
 }
@@ -61,6 +64,7 @@ impl Finding {
             recipe: None,
             precedents: Vec::new(),
             scratch: None,
+            strides: None,
             emitted: None,
         };
         let nest = match &site.nest {
@@ -76,12 +80,15 @@ impl Finding {
             }
         };
         let place = || format!("{}:{}", site.file, site.line);
-        let verdict = match obstacle {
-            Some(obstacle) => Verdict::Kept(obstacle.into()),
-            None => planner.decide(nest, site.threaded).with_context(place)?,
+        let mut versions = match obstacle {
+            Some(obstacle) => vec![Version { nest: nest.clone(), verdict: Verdict::Kept(obstacle.into()) }],
+            None => planner.versions(nest, site.threaded).with_context(place)?,
         };
+        let blank = Finding { strides: by_strides(&versions), ..blank };
+        let shown = versions.iter().position(|version| version.verdict.optimization().is_some());
+        let Version { nest, verdict } = versions.swap_remove(shown.unwrap_or(versions.len() - 1));
         let emitted =
-            form.map(|form| form.of(nest, planner, &verdict)).transpose().with_context(place)?.flatten();
+            form.map(|form| form.of(&nest, planner, &verdict)).transpose().with_context(place)?.flatten();
         Ok(match verdict {
             Verdict::Kept(reason) => Finding { reason: Some(reason), emitted, ..blank },
             Verdict::Optimized(optimization) => Finding {
@@ -105,6 +112,16 @@ impl Finding {
         let shown = text.trim().chars().take(SHOWN_CHARACTERS).map(|c| if c.is_control() { ' ' } else { c });
         writeln!(f, "{line:>12} | {}", shown.collect::<String>())
     }
+}
+
+fn by_strides(versions: &[Version]) -> Option<String> {
+    let [dense, general] = versions else { return None };
+    Some(match (dense.verdict.optimization(), general.verdict.optimization()) {
+        (None, None) => return None,
+        (None, Some(_)) => "the original runs where they are one element".into(),
+        (Some(_), None) => "the original runs where they are not one element".into(),
+        (Some(_), Some(other)) => format!("`{}` runs where they are not one element", other.recipe),
+    })
 }
 
 fn grounds(optimization: &Optimization, planner: &Planner) -> String {
@@ -136,6 +153,7 @@ impl Display for Finding {
             ("recipe", &self.recipe),
             ("because", &self.reason),
             ("precedents", &precedents),
+            ("strides", &self.strides),
             ("scratch", &self.scratch),
             ("remedy", &self.remedy),
         ];

@@ -1,0 +1,43 @@
+//! Strides that the caller passes, as BLAS's `incx`, are nearly always one element. Host compilers keep a
+//! version of the loop for that case, and code for any stride would lose to it.
+
+use std::collections::BTreeMap;
+
+use nestwise_ir::{ArrayInfo, Cond, Nest, Param, Storage, Stride};
+
+/// A nest whose last strides are taken to be one element. It has the same frame.
+pub struct Dense {
+    pub nest: Nest,
+    pub holds: Cond,
+}
+
+impl Dense {
+    /// Nothing if there is no such stride to assume.
+    pub fn of(nest: &Nest) -> Option<Dense> {
+        let parts_rows = |param: Param| {
+            nest.arrays
+                .values()
+                .any(|info| strides(info).iter().rev().skip(1).any(|&at| at == Stride::Param(param)))
+        };
+        let mut assumed: BTreeMap<Param, i64> = BTreeMap::new();
+        let mut dense = nest.clone();
+        for info in dense.arrays.values_mut().filter(|info| info.record.is_none()) {
+            if let Storage::Strided(strides) | Storage::Rows(strides) = &mut info.storage
+                && let Some(last) = strides.last_mut()
+                && let Stride::Param(param) = *last
+                && !parts_rows(param)
+            {
+                *last = Stride::Constant(*assumed.entry(param).or_insert(info.element.bytes().into()));
+            }
+        }
+        let equal = assumed.iter().map(|(&param, &bytes)| Cond::equal(param, bytes));
+        (!assumed.is_empty()).then(|| Dense { nest: dense, holds: Cond::all(equal) })
+    }
+}
+
+fn strides(info: &ArrayInfo) -> &[Stride] {
+    match &info.storage {
+        Storage::Strided(strides) | Storage::Rows(strides) => strides,
+        Storage::Watched(_) | Storage::Local { .. } => &[],
+    }
+}
