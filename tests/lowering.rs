@@ -39,3 +39,28 @@ fn a_group_of_vectors_fits_a_short_loop() {
     };
     assert_eq!([step(32), step(48)], [Some(16), Some(24)]);
 }
+
+#[test]
+fn a_product_that_skips_zeros_keeps_its_sums_in_registers() {
+    let code = lowered(
+        "for (int k = 0; k < n; k++) if (b[k] != 0) for (int j = 0; j < 64; j++) a[j] += b[k] * b[64 * k + j];",
+        "sink; vectorize(lane, 2)",
+    );
+    let depth = |line: &str| line.len() - line.trim_start().len();
+    let first = |word: &str| code.lines().find(|line| line.contains(word)).map(depth).unwrap();
+    assert!(first("store f64") < first(": f64x8 = mul"), "{code}");
+}
+
+#[test]
+fn lanes_that_share_a_sum_suit_only_a_long_one() {
+    let source = "void kernel(int n, int m, int *a, int *b) {
+        for (int i = 0; i < n; i++) for (int k = 0; k < m; k++) a[i] += b[i * m + k];
+    }";
+    let unit = Unit::parse(source.as_bytes(), &Options::default());
+    let nest = unit.sites()[0].nest.as_ref().unwrap();
+    let suits = |recipe: &str, size: i64| {
+        let plan = Analysis::new(nest).unwrap().plan(&recipe.parse().unwrap()).unwrap();
+        plan.suitable_sizes.evaluate(&|_| Some(size)).unwrap()
+    };
+    assert!(suits("vectorize(sum, 2)", 16) && !suits("vectorize(sum, 2)", 15) && suits("jam(outer, 2)", 2));
+}

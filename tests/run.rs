@@ -256,3 +256,29 @@ fn the_page_keeps_names_as_text() {
     assert!(page.contains("&lt;b&gt;.h:10 in kernel") && !page.contains("<b>"));
     assert!(page.contains("<rect class=\"optimized\""));
 }
+
+#[test]
+fn rows_that_a_product_skips_are_never_touched() {
+    let sandbox = sandbox_with(
+        r#"#include <stdio.h>
+        #include <sys/mman.h>
+        double a[12][40], b[40][512];
+        void product(int n, double c[][512]) {
+            for (int i = 0; i < 12; i++) for (int k = 0; k < 40; k++)
+                if (a[i][k] != 0) for (int j = 0; j < n; j++) c[i][j] += a[i][k] * b[k][j];
+        }
+        int main(void) {
+            double (*c)[512] = mmap(0, 12 * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            for (int k = 0; k < 40 * 512; k++) b[k / 512][k % 512] = k % 7;
+            for (int i = 0; i < 12; i += 2) a[i][3 * i] = a[i][39] = i + 1, mprotect(c[i + 1], 4096, PROT_NONE);
+            product(509, c);
+            for (int i = 0; i < 12; i += 2) printf("%g %g\n", c[i][1], c[i][508]);
+        }"#,
+    );
+    let wanted = sandbox.reference("main.c", &[]).text();
+    for backend in ["cranelift", "c"] {
+        let recipe = "sink; jam(reuse, 4); vectorize(lane, 2)";
+        assert_eq!(run(&sandbox, &["--eager", "--backend", backend, "--recipe", recipe]).text(), wanted);
+        assert!(nest_in(&sandbox, "product")["recipe"].to_string().contains("vectorize"));
+    }
+}

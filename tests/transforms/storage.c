@@ -123,3 +123,13 @@ NEST(paths_through_a_scalar) {
         a[i][j] = via < a[i][j] ? via : a[i][j];
     }
 }
+
+// fires: sink; tile(0, 32, 16, 0); jam(reuse, 3); vectorize(lane, 2); parallelize => vector j
+NEST(product_that_skips) {
+    EACH(i, 0, n) EACH(k, 0, n) if (a[i][k] > 0.9) EACH(j, 0, n) c[i][j] += a[i][k] * b[k][j];
+}
+
+// fires: sink; jam(reuse, 2); vectorize(lane, 2) => vector j
+NEST(triangular_product_that_skips) {
+    EACH(i, 0, n) EACH(k, 0, n) if (a[i][k] > 0.7) EACH(j, k, n) c[i][j] += a[i][k] * b[k][j];
+}

@@ -1,8 +1,8 @@
 //! Statements under one condition on data. Where it holds in every lane they run without masks, which make
-//! strided and narrow accesses slow.
+//! strided and narrow accesses slow. If all lanes share it, one test serves a row of vectors.
 
 use nestwise_ir::{BinaryOp, Comparison, Cond, ExprKind, Statement, Type};
-use nestwise_transforms::{Item, Placed};
+use nestwise_transforms::{Home, Item, Placed};
 
 use super::lanes::Active;
 use super::{Lowering, Place};
@@ -14,6 +14,13 @@ const LEAST_ACCESSES: usize = 4;
 impl Lowering<'_> {
     /// Runs the first item, a statement, and those after it that share its condition. Returns their number.
     pub(super) fn under_one_condition(&mut self, items: &[Item], place: &Place) -> usize {
+        if let Item::Statement(placed, None) = &items[0]
+            && placed.constraints.is_empty()
+            && self.is_shared_condition(placed, place)
+        {
+            self.row_by_row(&placed.statement, place);
+            return 1;
+        }
         let run = |this: &mut Self, items: &[Item], keeps_condition: bool| {
             for item in items {
                 let Item::Statement(placed, reduction) = item else { continue };
@@ -31,6 +38,39 @@ impl Lowering<'_> {
         let items = &items[..block.len()];
         self.either(everywhere, false, |this| run(this, items, false), |this| run(this, items, true));
         items.len()
+    }
+
+    /// Whether it has a condition on data that is the same in all lanes, and does not read what it writes.
+    pub(super) fn is_shared_condition(&self, placed: &Placed, place: &Place) -> bool {
+        let Some((mut when, lanes)) = placed.statement.when.clone().zip(place.lanes) else { return false };
+        let mut is_shared = placed.rest == Cond::TRUE && placed.selection == 0;
+        when.map_affine(&mut |value| {
+            is_shared &= !Active::of(place).varies(value);
+            value.clone()
+        });
+        when.visit(&mut |part| {
+            let ExprKind::Load(access) = &part.kind else { return };
+            let is_of_lane = matches!(self.plan.homes.get(&access.array), Some(&Home::Register { depth }) if depth > lanes.depth);
+            is_shared &= !is_of_lane && access.array != placed.statement.target.array;
+        });
+        is_shared
+    }
+
+    fn row_by_row(&mut self, statement: &Statement, place: &Place) {
+        let active = Active::of(place);
+        for row in place.copies().chunk_by(|a, b| a.jams == b.jams) {
+            let copies: Vec<Statement> =
+                row.iter().map(|copy| self.statement_in_copy(statement, place, copy)).collect();
+            let Some(when) = &copies[0].when else { continue };
+            let truth = self.truth(when, &active);
+            self.where_true(truth, &active, |this, active| {
+                this.load_if_deferred(&copies[0].target);
+                for copy in &copies {
+                    let value = this.expr(&copy.value, active);
+                    this.write(&copy.target, value, active);
+                }
+            });
+        }
     }
 
     /// The leading statements with one condition that only reads registers and that they leave alone, if worthwhile.

@@ -83,6 +83,7 @@ struct Lowering<'a> {
     lane: Option<Reg>,
     /// Elements that live in registers for now. A temporary that is simply assigned has the value itself.
     held: BTreeMap<Access, Reg>,
+    deferred: Vec<promote::Deferred>,
     partials: BTreeMap<Access, reduce::Partial>,
     refusal: Option<Refusal>,
 }
@@ -112,7 +113,7 @@ impl<'a> Lowering<'a> {
     fn new(plan: &'a Plan, target: Target, tasks: &'a mut Vec<Function>) -> Lowering<'a> {
         let mut b = Builder::new();
         let zero = b.word(0);
-        let (counters, held, partials) = Default::default();
+        let (counters, held, deferred, partials) = Default::default();
         Lowering {
             plan,
             target,
@@ -124,6 +125,7 @@ impl<'a> Lowering<'a> {
             counters,
             lane: None,
             held,
+            deferred,
             partials,
             refusal: None,
         }

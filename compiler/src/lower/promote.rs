@@ -2,15 +2,27 @@
 //!
 //! It is loaded before the loop and stored after, in the copies and lanes where the loop is certain to write
 //! it. Every other access to the array in the loop must be to the same element or provably to another.
+//!
+//! A product that skips zeros is certain to write nothing, and its memory need not even exist. If its condition is
+//! the same in all lanes, the vectors of a row are loaded when it first holds, and stored if it ever did.
 
-use nestwise_ir::{Access, Affine, Atom, Cond, Counter};
+use nestwise_ir::{Access, Affine, Atom, Cond, Counter, Type};
 use nestwise_transforms::symbols::{depth_of, is_offset, level, primed, replace_counters};
 use nestwise_transforms::{Home, Item, Placed, linear};
 
 use super::bounds::statements;
-use super::lanes::Active;
+use super::lanes::{Active, Copy};
 use super::{Lowering, Place};
-use crate::lir::Shape;
+use crate::lir::Reg;
+
+/// Promoted elements that are written together or not at all.
+#[derive(Clone)]
+pub struct Deferred {
+    is_loaded: Reg,
+    /// Each with where it is written, if the condition on data holds.
+    elements: Vec<(Access, Cond)>,
+    active: Active,
+}
 
 impl Lowering<'_> {
     /// `place` is outside the loop. `inside` are facts about its counter in the iterations that `run` runs.
@@ -26,42 +38,110 @@ impl Lowering<'_> {
         targets.sort();
         targets.dedup();
         let mut promoted: Vec<(Access, Cond)> = Vec::new();
+        let outer_rows = self.deferred.len();
         for target in targets
             .into_iter()
             .filter(|target| !matches!(self.plan.homes.get(&target.array), Some(Home::Register { .. })))
         {
-            let Some(written) = where_written(target, &all, place, inside) else { continue };
+            let is_certain = |placed: &Placed| placed.statement.when.is_none();
+            let Some(written) = where_written(target, &all, place, inside, &is_certain) else {
+                self.defer(target, &all, place, inside);
+                continue;
+            };
             for copy in place.copies() {
                 let element = self.in_copy(target, place, &copy);
                 if self.held.contains_key(&element) {
                     continue;
                 }
-                let ty = self.plan.nest.arrays[element.array].element.promoted();
-                let zero =
-                    self.zero(place.lanes.map_or(Shape::Scalar(ty), |lanes| Shape::Vector(ty, lanes.count)));
+                let zero = self.zero_like(element.array, place);
                 let written = written.map(&mut |value| place.in_copy(&copy, value));
                 let initial = if written == Cond::TRUE { self.load(&element, &active) } else { zero };
                 let variable = self.b.variable(initial);
                 if written != Cond::TRUE {
-                    self.where_all(std::slice::from_ref(&written), &active, &mut |this, active| {
-                        let value = this.load(&element, active);
-                        this.b.assign(variable, value);
-                    });
+                    self.load_into(variable, &element, &written, &active);
                 }
                 self.held.insert(element.clone(), variable);
                 promoted.push((element, written));
             }
         }
         run(self);
-        for (element, written) in promoted {
+        self.store_back(promoted, &active);
+        for row in self.deferred.split_off(outer_rows) {
+            self.when(row.is_loaded, |this| this.store_back(row.elements, &active));
+        }
+    }
+
+    /// Promotes the target of a statement under a condition that all lanes share, if no other touches it.
+    fn defer(&mut self, target: &Access, all: &[&Placed], place: &Place, inside: &[Affine]) -> Option<()> {
+        let users: Vec<_> =
+            all.iter().filter(|placed| placed.statement.accesses().contains(&target)).collect();
+        let ([writer], lane) = (&users[..], Active::of(place).lane()?) else { return None };
+        let shifts_lanes = |bound: &Affine| {
+            let is_inner = |counter: Counter| depth_of(counter).is_some_and(|depth| depth >= place.depth);
+            bound.mentions(lane) && linear::counters_in([bound]).into_iter().any(is_inner)
+        };
+        if !self.is_shared_condition(writer, place) || writer.constraints.iter().any(shifts_lanes) {
+            return None;
+        }
+        let written = where_written(target, all, place, inside, &|_| true)?;
+        for row in place.copies().chunk_by(|a, b| a.jams == b.jams) {
+            let of_copy = |copy: &Copy| {
+                (self.in_copy(target, place, copy), written.map(&mut |value| place.in_copy(copy, value)))
+            };
+            let elements: Vec<(Access, Cond)> = row.iter().map(of_copy).collect();
+            if elements.iter().any(|(element, _)| self.held.contains_key(element)) {
+                continue;
+            }
+            let (zero, no) = (self.zero_like(target.array, place), self.b.integer(Type::I32, 0));
+            for (element, _) in &elements {
+                self.held.insert(element.clone(), self.b.variable(zero));
+            }
+            self.deferred.push(Deferred {
+                is_loaded: self.b.variable(no),
+                elements,
+                active: Active::of(place),
+            });
+        }
+        Some(())
+    }
+
+    /// To be called once an element is certain to be written.
+    pub(super) fn load_if_deferred(&mut self, target: &Access) {
+        let has_target = |row: &&Deferred| row.elements.iter().any(|(element, _)| element == target);
+        let Some(row) = self.deferred.iter().find(has_target).cloned() else { return };
+        let load = |this: &mut Self| {
+            for (element, written) in &row.elements {
+                this.load_into(this.held[element], element, written, &row.active);
+            }
+            let yes = this.b.integer(Type::I32, 1);
+            this.b.assign(row.is_loaded, yes);
+        };
+        self.either(row.is_loaded, true, |_| {}, load);
+    }
+
+    fn load_into(&mut self, variable: Reg, element: &Access, written: &Cond, active: &Active) {
+        self.where_all(std::slice::from_ref(written), active, &mut |this, active| {
+            let value = this.load(element, active);
+            this.b.assign(variable, value);
+        });
+    }
+
+    fn store_back(&mut self, elements: Vec<(Access, Cond)>, active: &Active) {
+        for (element, written) in elements {
             let Some(variable) = self.held.remove(&element) else { continue };
-            self.where_all(&[written], &active, &mut |this, active| this.store(&element, variable, active));
+            self.where_all(&[written], active, &mut |this, active| this.store(&element, variable, active));
         }
     }
 }
 
-/// Where the loop is certain to write the element, if it may be promoted.
-fn where_written(target: &Access, all: &[&Placed], place: &Place, inside: &[Affine]) -> Option<Cond> {
+/// Where the statements that `count` write the element, if it may be promoted.
+fn where_written(
+    target: &Access,
+    all: &[&Placed],
+    place: &Place,
+    inside: &[Affine],
+    count: &dyn Fn(&Placed) -> bool,
+) -> Option<Cond> {
     let is_inner = |counter: Counter| depth_of(counter).is_some_and(|depth| depth >= place.depth);
     let counters = linear::counters_in(&target.subscripts);
     let is_outer_offset = |counter: &Counter| place.widths().iter().any(|width| width.0 == *counter);
@@ -82,9 +162,10 @@ fn where_written(target: &Access, all: &[&Placed], place: &Place, inside: &[Affi
     }
     let facts = [&place.facts[..], inside].concat();
     let mut ways: Vec<Vec<Affine>> = Vec::new();
-    for writer in all.iter().filter(|placed| {
-        placed.statement.target == *target && placed.statement.when.is_none() && placed.rest == Cond::TRUE
-    }) {
+    for writer in all
+        .iter()
+        .filter(|placed| placed.statement.target == *target && count(placed) && placed.rest == Cond::TRUE)
+    {
         let projection = linear::project(&writer.constraints, &is_inner);
         let way = linear::prune(&facts, projection.constraints);
         let of_element = |counter: Counter| !is_offset(counter) || counters.contains(&counter);

@@ -43,14 +43,18 @@ impl Lowering<'_> {
             .into_iter()
             .filter(|array| self.plan.homes.get(array) == Some(&Home::Register { depth: place.depth }))
         {
-            let ty = self.plan.nest.arrays[array].element.promoted();
-            let zero =
-                self.zero(place.lanes.map_or(Shape::Scalar(ty), |lanes| Shape::Vector(ty, lanes.count)));
+            let zero = self.zero_like(array, place);
             for copy in place.copies() {
                 let key = self.in_copy(&Access::scalar(array), place, &copy);
                 self.held.insert(key, self.b.variable(zero));
             }
         }
+    }
+
+    /// Of the shape in which an element of the array is held here.
+    pub(super) fn zero_like(&mut self, array: Array, place: &Place) -> Reg {
+        let ty = self.plan.nest.arrays[array].element.promoted();
+        self.zero(place.lanes.map_or(Shape::Scalar(ty), |lanes| Shape::Vector(ty, lanes.count)))
     }
 
     /// An access in one copy. A temporary in registers is subscripted by the copy that owns it.
@@ -103,6 +107,7 @@ impl Lowering<'_> {
         // A blend is cheaper than a branch on data, which is often mispredicted.
         let is_vector = |reg: Reg| !self.b.is_scalar(reg);
         if is_vector(truth)
+            && self.deferred.is_empty()
             && self.held.get(&statement.target).is_some_and(|&reg| is_vector(reg) && self.b.is_variable(reg))
             && self.is_harmless(&statement.value, active, false)
         {
@@ -124,6 +129,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn assignment(&mut self, statement: &Statement, active: &Active) {
+        self.load_if_deferred(&statement.target);
         let value = self.expr(&statement.value, active);
         self.write(&statement.target, value, active);
     }

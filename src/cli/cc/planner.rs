@@ -231,14 +231,16 @@ impl Planner {
         kernels.push(kernel);
         let has_effect = |step: &&Step| self.targets[0].threads || step.kind() != StepKind::Parallelize;
         let steps = plan.recipe().steps().iter().filter(has_effect).cloned().collect();
-        Ok(Verdict::Optimized(Box::new(Optimization {
+        let is_guess = !self.eager && choice.basis != Basis::Measured;
+        let verdict = Verdict::Optimized(Box::new(Optimization {
             recipe: Recipe::new(steps).unwrap_or_default(),
             choice,
             guard: plan.guard().clone(),
             kernels,
             mappings: plan.mappings(),
             scratch_note: plan.scratch_note(),
-        })))
+        }));
+        Ok(if is_guess { verdict.only_if(plan.suitable_sizes) } else { verdict })
     }
 
     fn cached<T>(&self, key: &impl Serialize, make: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal>

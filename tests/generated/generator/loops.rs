@@ -43,6 +43,9 @@ impl Generator {
         if (level > 0 || !self.style.time_loop) && self.chance(0.05) {
             return vec![self.blocked_loops()];
         }
+        if level > 0 && !self.style.licensed && self.chance(0.08) {
+            return vec![Node::line("if ($0)", [self.data_condition()]).around(self.counted_loop())];
+        }
         let (mut nodes, mut header, counter) = self.header();
         if self.odd() && header.starts_with("for") {
             header = format!("_Pragma(\"omp simd\") {header}");

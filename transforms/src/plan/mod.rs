@@ -3,6 +3,7 @@
 mod coincide;
 mod cost;
 mod pack;
+mod sizes;
 mod storage;
 mod utf;
 
@@ -36,6 +37,8 @@ pub struct Plan {
     pub(crate) rough_cycles: Cycles,
     /// Nothing is tiled, interchanged or jammed, but in a single loop, where that changes no reuse.
     pub(crate) keeps_order: bool,
+    /// Of the parameters. Elsewhere the plan is right, but likely slower than the original.
+    pub suitable_sizes: Cond,
     guard: Guard,
     mappings: String,
 }
@@ -66,7 +69,8 @@ struct Draft<'a> {
     placed: Vec<Placed>,
     nest: Nest,
     homes: BTreeMap<Array, Home>,
-
+    /// For each panel that is not transposed, its reader and the loops that use it again.
+    plain_copies: Vec<(usize, Vec<usize>)>,
     before: Vec<Insertion>,
     after: Vec<Insertion>,
 }
@@ -91,14 +95,14 @@ impl Plan {
         };
         let placed: Option<_> = positions.iter().map(place).collect();
         let placed = placed.ok_or_else(|| Refusal::Illegal("it leaves gaps in a loop".into()))?;
-        let (nest, (homes, before, after)) = (model.nest.clone(), Default::default());
-        let mut draft = Draft { model, positions, placed, nest, homes, before, after };
+        let (nest, (homes, plain_copies, before, after)) = (model.nest.clone(), Default::default());
+        let mut draft = Draft { model, positions, placed, nest, homes, plain_copies, before, after };
         guard.condition = Cond::all([guard.condition, draft.gathers_reach()]);
         guard.may_coincide = coincide::pairs(model, legal.trees());
         let packed = pack && pack::pack(&mut draft)?;
         storage::place_temporaries(&mut draft)?;
         let (body, mappings) = (draft.items(legal.trees(), &[]), utf::text(&draft));
-        let rough_cycles = cost::cycles(&draft);
+        let (rough_cycles, suitable_sizes) = (cost::cycles(&draft), sizes::suffice(&draft));
         let keeps_order = draft.positions.iter().all(|position| keeps_order(model, position));
         let Draft { nest, homes, .. } = draft;
         Ok((
@@ -110,6 +114,7 @@ impl Plan {
                 recipe: Recipe::default(),
                 rough_cycles,
                 keeps_order,
+                suitable_sizes,
                 guard,
                 mappings,
             },

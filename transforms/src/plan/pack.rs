@@ -31,6 +31,8 @@ struct Panel {
     /// The subscripts that move inside those loops, the lanes' last.
     windows: Vec<(usize, Window)>,
     array: nestwise_ir::Array,
+    /// The loops that use it again, unless it is transposed, which repays itself sooner.
+    plain_reuse: Option<Vec<usize>>,
 }
 
 pub fn pack(draft: &mut Draft) -> Result<bool, Refusal> {
@@ -50,6 +52,7 @@ pub fn pack(draft: &mut Draft) -> Result<bool, Refusal> {
                 && let Some(fill) = panel.fill(draft)
                 && let Some(repeats) = panel.repeats(draft, read.access)?
             {
+                draft.plain_copies.extend(panel.plain_reuse.clone().map(|loops| (reader, loops)));
                 panel.install(draft, fill, repeats);
                 count += 1;
             }
@@ -79,7 +82,7 @@ impl Panel {
             .filter(|&depth| !moves(&source, depth) && !placed.is_pinned_at(depth) && repays(depth));
         let first_lockstep = loops.iter().position(|marks| marks.is_lockstep())?;
         let element = i64::from(draft.nest.arrays[source.array].element.bytes());
-        reusing.map(|depth| depth.min(first_lockstep)).find_map(|scope| {
+        reusing.clone().map(|depth| depth.min(first_lockstep)).find_map(|scope| {
             if scope > 0 && loops[scope - 1].threads == Threads::Pipeline {
                 return None;
             }
@@ -103,6 +106,7 @@ impl Panel {
                 scope,
                 windows,
                 array: draft.nest.arrays.next_key(),
+                plain_reuse: (!transposes).then(|| reusing.clone().collect()),
             })
         })
     }
