@@ -16,6 +16,6 @@ impl Words {
 
     /// A bit for each word that comes from the second source.
     pub fn blend(&self) -> u32 {
-        self.picks.iter().rev().fold(0, |bits, pick| bits << 1 | pick / self.picks.len() as u32)
+        self.picks.iter().rev().fold(0, |bits, pick| (bits << 1) | (pick / self.picks.len() as u32))
     }
 }

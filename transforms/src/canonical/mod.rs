@@ -54,11 +54,11 @@ fn any_value(nodes: &[Node], test: impl Fn(&Affine) -> bool) -> bool {
 }
 
 fn statements(nodes: &[Node]) -> Vec<&nestwise_ir::Statement> {
-    let within = |node| match node {
-        &Node::Loop(ref inner) => statements(&inner.body),
+    let each = nodes.iter().flat_map(|node| match node {
+        Node::Loop(inner) => statements(&inner.body),
         Node::If { then, otherwise, .. } => [statements(then), statements(otherwise)].concat(),
         Node::Statement(statement) => vec![statement],
         Node::Assume(_) => Vec::new(),
-    };
-    nodes.iter().flat_map(within).collect()
+    });
+    each.collect()
 }
