@@ -4,6 +4,7 @@
 
 mod analysis;
 mod canonical;
+mod coincide;
 mod dependences;
 mod forward;
 mod guard;

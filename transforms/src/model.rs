@@ -22,6 +22,8 @@ pub struct Model {
     /// Each local array, with how many of its first subscripts are the counters of the loops it is private to.
     pub private_depth: BTreeMap<Array, usize>,
     pub dependences: Vec<Dependence>,
+    /// The outputs and inputs that could be one array in the source.
+    pub in_place: Vec<(Array, Array)>,
 }
 
 /// A statement with the iterations in which it runs.
@@ -47,9 +49,17 @@ pub struct Read<'a> {
 impl Model {
     pub fn new(nest: &Nest, parameters: Parameters, context: Vec<Affine>) -> Model {
         let tables = Nest { body: Vec::new(), ..nest.clone() };
-        let (actions, source, private_depth, dependences) = Default::default();
-        let mut model =
-            Model { nest: tables, parameters, context, actions, source, private_depth, dependences };
+        let (actions, source, private_depth, dependences, in_place) = Default::default();
+        let mut model = Model {
+            nest: tables,
+            parameters,
+            context,
+            actions,
+            source,
+            private_depth,
+            dependences,
+            in_place,
+        };
         model.source = model.add_nodes(&nest.body, &[], &Cond::TRUE);
         model
     }

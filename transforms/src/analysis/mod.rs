@@ -12,7 +12,8 @@ use crate::model::Model;
 use crate::plan::Cycles;
 use crate::tree::Tree;
 use crate::{
-    Plan, Recipe, Refusal, StepKind, Traits, canonical, dependences, forward, guard, normal, privatize, steps,
+    Plan, Recipe, Refusal, StepKind, Traits, canonical, coincide, dependences, forward, guard, normal,
+    privatize, steps,
 };
 
 pub use screen::Screened;
@@ -46,7 +47,9 @@ impl Analysis {
     fn of(nest: &Nest, skips_idle: bool) -> Result<Analysis, Refusal> {
         let parameters = Parameters::of(nest);
         let (guard, context) = guard::derive(nest, &parameters, skips_idle)?;
-        let mut model = Model::new(&canonical::equivalent(nest, &parameters, &context), parameters, context);
+        let in_place = coincide::candidates(&Model::new(nest, parameters.clone(), context.clone()));
+        let equivalent = canonical::equivalent(nest, &parameters, &context);
+        let mut model = Model { in_place, ..Model::new(&equivalent, parameters, context) };
         privatize::privatize(&mut model)?;
         forward::forward_loads(&mut model);
         Ok(Analysis {

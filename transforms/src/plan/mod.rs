@@ -1,6 +1,5 @@
 //! A checked schedule with its storage decided: all that code generation needs.
 
-mod coincide;
 mod cost;
 mod pack;
 mod sizes;
@@ -17,7 +16,7 @@ use crate::placed::Placed;
 use crate::reductions::{selection, split_by_lanes, split_by_tasks};
 use crate::symbols::level;
 use crate::tree::{Grouping, Marks, Position, Tree, positions};
-use crate::{Recipe, Refusal};
+use crate::{Recipe, Refusal, coincide};
 
 pub use cost::Cycles;
 
