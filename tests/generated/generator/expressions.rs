@@ -20,7 +20,8 @@ const FLOAT: [&str; 20] = [
     "fmin($0, 0.5)",
     "fmaxf($0, -0.25f)",
     "fma($0, $1, 0.25)",
-    "sin($0)",
+    // gcc holds that `sin` never sets `errno`, so whether an infinity does is up to its optimizer.
+    "sin(tanh($0))",
     "tanhf($0)",
     "log($0)",
     "pow(fabs($0), 0.75)",
