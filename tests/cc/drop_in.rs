@@ -162,3 +162,14 @@ fn strides_that_are_arguments_get_a_version_for_one_element() {
     nestwise(&sandbox, &format!("cc {flags} -o strides")).text();
     assert_eq!(sandbox.command(sandbox.path("strides")).text(), sandbox.reference("strides.c", &[]).text());
 }
+
+#[test]
+fn rewritten_files_have_aligned_loops_unless_the_user_says_otherwise() {
+    let sandbox = project();
+    let aligned_loops = |flags: &str| {
+        nestwise(&sandbox, &format!("gcc -O2 {flags} -S matrix.c")).text();
+        String::from_utf8(sandbox.read("matrix.s")).unwrap().matches(".p2align 5").count()
+    };
+    assert!(aligned_loops("") > 0);
+    assert_eq!(aligned_loops("-falign-loops=8"), 0);
+}

@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use tempfile::{NamedTempFile, TempDir};
 
 use super::rewriter::{self, Product};
-use crate::cli::toolchain::{CommandLine, Compiler, Role, Stage, output_of};
+use crate::cli::toolchain::{ALIGN_LOOPS, CommandLine, Compiler, Role, Stage, output_of};
 
 const MESSAGES: &str = "messages";
 
@@ -107,6 +107,7 @@ impl<'a> Job<'a> {
     /// Runs the user's command again, with each product in the place of its source.
     fn repeat_with(&self, products: &[Option<PathBuf>]) -> Result<()> {
         let mut command = self.compiler.silent_command();
+        command.arg(ALIGN_LOOPS);
         let mut products = products.iter();
         let mut language: &[OsString] = &["-xnone".into()];
         for argument in &self.line.arguments {

@@ -12,7 +12,9 @@ use nestwise_runtime::contain;
 
 use super::planner::{Planner, UnusablePin, Verdict, Version};
 use super::repayment::LEAST_WORK;
-use crate::cli::toolchain::{CommandLine, Compiler, Dialect, Role, Stage, output_of, switched_on};
+use crate::cli::toolchain::{
+    ALIGN_LOOPS, CommandLine, Compiler, Dialect, Role, Stage, output_of, switched_on,
+};
 
 /// The hidden first argument that starts this process.
 pub const COMMAND: &str = "--internal-rewrite";
@@ -167,6 +169,7 @@ fn deliver(
         Product::Object => "-c",
     };
     let mut command = compiler.silent_command();
-    command.args(line.words(&[Role::Flag])).args(["-w", stage, "-o"]).arg(path).arg(preprocessed);
+    command.arg(ALIGN_LOOPS).args(line.words(&[Role::Flag]));
+    command.args(["-w", stage, "-o"]).arg(path).arg(preprocessed);
     output_of(&mut command).map(drop)
 }

@@ -14,6 +14,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 pub use command_line::{Argument, CommandLine, Role, Stage};
 pub use dialect::{Dialect, Family};
 
+/// For rewritten source, before the user's flags. Our entry code moves the original loops, and a short one that
+/// comes to straddle a cache line can lose a quarter of its speed.
+pub const ALIGN_LOOPS: &str = "-falign-loops=32";
+
 /// The user's own C compiler.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Compiler {

@@ -11,7 +11,9 @@ use nestwise_runtime::contain;
 
 use super::inputs::{Evidence, Inputs};
 use super::{Description, load};
-use crate::cli::toolchain::{CommandLine, Compiler, Role, finish, output_of, start, switched_on};
+use crate::cli::toolchain::{
+    ALIGN_LOOPS, CommandLine, Compiler, Role, finish, output_of, start, switched_on,
+};
 
 const SHARED_FLAGS: [&str; 9] = [
     "-w",
@@ -125,6 +127,7 @@ impl Builder<'_> {
     /// Keeps the order of the user's arguments, which matters to the linker.
     fn link_command(&self, object: &Path, rewritten: Option<&[PathBuf]>) -> Command {
         let mut command = self.compiler.command();
+        command.args(rewritten.and(Some(ALIGN_LOOPS)));
         let mut units = rewritten.into_iter().flatten();
         for argument in &self.line.arguments {
             let is_for_executables = ONLY_FOR_EXECUTABLES.iter().any(|flag| argument.words[0] == *flag);
