@@ -29,7 +29,6 @@ unsafe extern "C" {
 /// The program's `struct nestwise_site`. All zeros, as it is while constructors run, means unhooked.
 #[repr(C)]
 struct Slot {
-    least_work: AtomicI64,
     enter: Option<unsafe extern "C" fn(&Hooked, *const u64, &mut [u64; 2]) -> c_int>,
     leave: Option<extern "C" fn(&Hooked, &mut [u64; 2])>,
     hooked: Option<&'static Hooked>,
@@ -40,19 +39,21 @@ struct Hooked {
     frame_words: usize,
 }
 
+/// The thresholds have a table of their own. Were they in the slots, gcc would keep the slots' address in a
+/// saved register, and short entries would pay for a stack frame.
 pub(super) fn prelude(unit: usize, sites: usize) -> String {
+    let sites = sites.max(1);
     format!(
-        "__extension__ struct nestwise_site {{ long least_work; \
+        "long nestwise_least_work_{unit}[{sites}] = {{0}}; __extension__ struct nestwise_site {{ \
          int (*enter)(void *, const unsigned long long *, unsigned long long *); \
-         void (*leave)(void *, unsigned long long *); void *hooked; }} nestwise_sites_{unit}[{}] = {{{{0}}}};\n",
-        sites.max(1)
+         void (*leave)(void *, unsigned long long *); void *hooked; }} nestwise_sites_{unit}[{sites}] = {{{{0}}}};\n"
     )
 }
 
 pub(super) fn hookup(unit: usize, site: usize) -> Hookup {
     let slot = format!("nestwise_sites_{unit}[{site}]");
     Hookup {
-        least_work: format!("{slot}.least_work"),
+        least_work: format!("nestwise_least_work_{unit}[{site}]"),
         enter: format!("({slot}.enter && {slot}.enter({slot}.hooked, nestwise_frame, nestwise_state))"),
         leave: Some(format!("({slot}.leave ? {slot}.leave({slot}.hooked, nestwise_state) : (void)0)")),
     }
@@ -60,9 +61,16 @@ pub(super) fn hookup(unit: usize, site: usize) -> Hookup {
 
 pub struct LoadedProgram {
     main: Main,
-    /// Each modelled site's slot and the length of its frame.
-    slots: Vec<Option<(*mut Slot, usize)>>,
+    /// `None` where the nest is not modelled.
+    sites: Vec<Option<LoadedSite>>,
     uses_openmp: bool,
+}
+
+#[derive(Clone, Copy)]
+struct LoadedSite {
+    slot: *mut Slot,
+    least_work: &'static AtomicI64,
+    frame_words: usize,
 }
 
 impl Program {
@@ -78,19 +86,25 @@ impl Program {
         unsafe {
             let library = Library::open(Some(&self.object), RTLD_LAZY | RTLD_GLOBAL)?;
             let library = std::mem::ManuallyDrop::new(library);
-            let mut slots = Vec::new();
+            let mut loaded = Vec::new();
             for (unit, sites) in self.description.units.iter().enumerate() {
                 for (at, site) in sites.iter().enumerate() {
                     let table = || library.get::<*mut Slot>(format!("nestwise_sites_{unit}").as_bytes());
-                    slots.push(match &site.nest {
-                        Ok(nest) => Some((table()?.add(at), nest.frame_words())),
+                    let thresholds =
+                        || library.get::<*mut i64>(format!("nestwise_least_work_{unit}").as_bytes());
+                    loaded.push(match &site.nest {
+                        Ok(nest) => Some(LoadedSite {
+                            slot: table()?.add(at),
+                            least_work: AtomicI64::from_ptr(thresholds()?.add(at)),
+                            frame_words: nest.frame_words(),
+                        }),
                         Err(_) => None,
                     });
                 }
             }
             let in_parallel = library.get::<pool::InParallel>(b"omp_in_parallel");
             let uses_openmp = in_parallel.map(|in_parallel| pool::defer_to_openmp(*in_parallel)).is_ok();
-            Ok(LoadedProgram { main: *library.get(b"main")?, slots, uses_openmp })
+            Ok(LoadedProgram { main: *library.get(b"main")?, sites: loaded, uses_openmp })
         }
     }
 
@@ -119,9 +133,7 @@ impl LoadedProgram {
 
     /// The inline test of a modelled site: an entry with less work does not reach its hooks. It starts at 0.
     pub fn least_work(&self, site: usize) -> &'static AtomicI64 {
-        let (slot, _) = self.slots[site].expect("a modelled site");
-        // SAFETY: the slot is in the loaded program.
-        unsafe { &(*slot).least_work }
+        self.sites[site].expect("a modelled site").least_work
     }
 
     /// Sends the entries of a modelled site to `hooks`.
@@ -133,7 +145,7 @@ impl LoadedProgram {
         extern "C" fn leave(hooked: &Hooked, state: &mut [u64; 2]) {
             hooked.hooks.leave(state);
         }
-        let (slot, frame_words) = self.slots[site].expect("a modelled site");
+        let LoadedSite { slot, frame_words, .. } = self.sites[site].expect("a modelled site");
         // SAFETY: the slot is in the loaded program, whose `main` has not begun.
         unsafe {
             (*slot).hooked = Some(Box::leak(Box::new(Hooked { hooks, frame_words })));
