@@ -6,8 +6,12 @@ use nestwise_frontend::{Options, Unit};
 use nestwise_transforms::Analysis;
 
 fn lowered(loops: &str, recipe: &str) -> String {
+    lowered_with(loops, recipe, &Options::default())
+}
+
+fn lowered_with(loops: &str, recipe: &str, options: &Options) -> String {
     let source = format!("void kernel(int n, double *a, double *b) {{ {loops} }}");
-    let unit = Unit::parse(source.as_bytes(), &Options::default());
+    let unit = Unit::parse(source.as_bytes(), options);
     let analysis = Analysis::new(unit.sites()[0].nest.as_ref().unwrap()).unwrap();
     let plan = analysis.plan(&recipe.parse().unwrap()).unwrap();
     lower(&plan, Target { isa: Isa::Avx512, threads: false }).unwrap().to_string()
@@ -63,4 +67,15 @@ fn lanes_that_share_a_sum_suit_only_a_long_one() {
         plan.suitable_sizes.evaluate(&|_| Some(size)).unwrap()
     };
     assert!(suits("vectorize(sum, 2)", 16) && !suits("vectorize(sum, 2)", 15) && suits("jam(outer, 2)", 2));
+}
+
+#[test]
+fn a_lone_running_sum_is_not_fused() {
+    let mut options = Options::default();
+    options.permissions.contract = true;
+    let fuses = |loops: &str, recipe: &str| lowered_with(loops, recipe, &options).contains("fma");
+    let sums = "for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) a[i] += b[k] * b[k + i];";
+    assert!(!fuses(sums, "normal"));
+    assert!(fuses(sums, "vectorize(outer, 2)"));
+    assert!(fuses("for (int k = 0; k < n; k++) a[0] = a[0] * b[k] + 1;", "normal"));
 }

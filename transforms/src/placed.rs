@@ -1,12 +1,12 @@
 //! A statement rewritten in the counters of the loops that a schedule puts around it.
 
-use nestwise_ir::{Affine, Cond, Counter, Statement};
+use nestwise_ir::{Affine, BinaryOp, Cond, Counter, ExprKind, Statement};
 
 use crate::linear;
 use crate::model::{Action, Model};
 use crate::reductions::Combiner;
 use crate::symbols::{level, replace_counters};
-use crate::tree::{Grouping, Position};
+use crate::tree::{Grouping, Marks, Position};
 
 #[derive(Clone, Debug)]
 pub struct Placed {
@@ -83,6 +83,21 @@ impl Placed {
     pub fn at(model: &Model, position: &Position) -> Option<Placed> {
         let action = &model.actions[position.leaf.action];
         Some(Inverse::of(&action.counters, position).ok()?.place(action))
+    }
+
+    /// A sum that runs alone in its loop waits for each addition, and a fused one takes longer. This is decided
+    /// for the statement, not for each version of its loop, so that rounding cannot depend on the threads.
+    pub(crate) fn without_fused_chain(mut self, loops: &[Marks]) -> Placed {
+        let is_lone_chain = !loops.iter().any(|marks| marks.is_lockstep())
+            && loops.len().checked_sub(1).is_some_and(|innermost| self.target_stays_from(innermost));
+        let Statement { target, value, .. } = &mut self.statement;
+        if let ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, permissions, a, b) = &mut value.kind
+            && is_lone_chain
+            && [a, b].iter().any(|term| matches!(&term.kind, ExprKind::Load(access) if access == target))
+        {
+            permissions.contract = false;
+        }
+        self
     }
 
     /// Whether the element that it writes stays the same in the loop at `depth` and in all inside.

@@ -90,7 +90,8 @@ impl Plan {
                 leads.map_or(0, |members| members.len()),
                 split_by_tasks(model, position).map(|split| split.0),
             );
-            Some(Placed { selection, among_tasks, ..Placed::at(model, position)? })
+            let placed = Placed::at(model, position)?.without_fused_chain(&position.loops);
+            Some(Placed { selection, among_tasks, ..placed })
         };
         let placed: Option<_> = positions.iter().map(place).collect();
         let placed = placed.ok_or_else(|| Refusal::Illegal("it leaves gaps in a loop".into()))?;
