@@ -79,3 +79,17 @@ fn a_lone_running_sum_is_not_fused() {
     assert!(fuses(sums, "vectorize(outer, 2)"));
     assert!(fuses("for (int k = 0; k < n; k++) a[0] = a[0] * b[k] + 1;", "normal"));
 }
+
+#[test]
+fn only_the_vectors_across_a_skipped_diagonal_are_masked() {
+    let sums = "for (int i = 0; i < 800; i++) {
+        double sum = 0;
+        for (int j = 0; j < n; j++) if (i != j) sum += b[800 * j + i] * b[j];
+        a[i] = sum;
+    }";
+    for recipe in ["vectorize(outer, 1)", "store; interchange(outer, inner); vectorize(lane, 1)"] {
+        let code = lowered(sums, recipe);
+        let unmasked = |line: &&str| line.contains("f64x8 = load") && !line.contains(" under ");
+        assert!(code.lines().filter(unmasked).count() >= 2, "{recipe}: {code}");
+    }
+}

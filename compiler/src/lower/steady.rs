@@ -31,6 +31,11 @@ pub fn versions(items: &[Item], place: &Place, depth: usize) -> Vec<Vec<Affine>>
         }
     }
     versions.resize(versions.len().clamp(1, MOST_VERSIONS), Vec::new());
+    if let [only] = &versions[..]
+        && let Some(sides) = full.iter().find_map(|placed| chooser.sides_of_a_gap(placed, only))
+    {
+        versions = sides;
+    }
     for version in &mut versions {
         for placed in &full {
             for wish in chooser.wishes(placed) {
@@ -83,6 +88,27 @@ impl Chooser<'_> {
             value.substitute(offset, &if value.coefficient(offset) < 0 { width - 1 } else { 0 }.into())
         };
         Some(self.place.widths().into_iter().fold(constraint.clone(), worst))
+    }
+
+    /// The version on each side of a gap such as `i != j`, so that only the groups across it need masks.
+    fn sides_of_a_gap(&self, placed: &Placed, version: &[Affine]) -> Option<Vec<Vec<Affine>>> {
+        let lane = offset(self.place.lanes?.depth);
+        let mut conditions = vec![&placed.rest];
+        placed.statement.visit(&mut |expr| {
+            if let ExprKind::Test(cond) = &expr.kind {
+                conditions.push(cond);
+            }
+        });
+        conditions.into_iter().find_map(|cond| {
+            let Cond::Any(sides) = cond else { return None };
+            let [Cond::NonNegative(a), Cond::NonNegative(b)] = &sides[..] else { return None };
+            let is_gap = (a.clone() + b.clone()).as_constant().is_some() && a.mentions(lane);
+            let on_side = |side: &Affine| {
+                let need = [self.for_whole_group(side)?];
+                self.is_possible(version, &need).then(|| [version, &need].concat())
+            };
+            is_gap.then(|| [a, b].into_iter().map(on_side).collect())?
+        })
     }
 
     /// What makes it hold throughout the inner loops, by their bounds that do not depend on this one.
