@@ -15,6 +15,8 @@ use crate::tree::{Leaf, Marks, Position, Tree};
 use crate::{Refusal, legality, normal};
 
 const MOST_COEFFICIENT: i32 = 4;
+/// isl does not always keep to [`MOST_COEFFICIENT`]. A loop with a far greater one is nearly all empty iterations.
+const WORST_COEFFICIENT: i64 = 16;
 const MOST_SHIFT: i32 = 16;
 /// The scheduler's operations work on far larger tables than those of the analysis.
 const MOST_OPERATIONS: u64 = 80_000;
@@ -133,6 +135,10 @@ fn complete(model: &Model, mut leaf: Leaf) -> Result<Tree, Refusal> {
     let (counters, given) = (&model.actions[leaf.action].counters, leaf.dims.len());
     if !leaf.dims.iter().all(Affine::is_linear) {
         return Err(Refusal::Limit("isl's schedule is not linear".into()));
+    }
+    if leaf.dims.iter().any(|dim| counters.iter().any(|&own| dim.coefficient(own).abs() > WORST_COEFFICIENT))
+    {
+        return Err(Refusal::Limit("isl's schedule leaves wide gaps between iterations".into()));
     }
     while let Err(counter) = Inverse::of(
         counters,
