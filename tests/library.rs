@@ -202,6 +202,7 @@ fn what_is_not_one_modelled_function_is_refused_with_a_reason() {
         "",
         "not C at all",
         "void f(int n, double *x) { for (int i = 0; i < n; i++) x[i] &= x[0]; }",
+        "void f(int n, float *x) { for (int i = 0; i < n; i++) x[i] = ~x[i]; }",
         "#include <math.h>\nvoid f(int n, double *x) { for (int i = 0; i < n; i++) x[i] = 0; }",
         "void f(int n, double *x) { for (int i = 0; i < n; i++) x[i] = other(i); }",
         "void f(int n, double **x) { for (int i = 0; i < n; i++) x[i][0] = 0; }",

@@ -104,3 +104,12 @@ fn every_starting_point_parses_and_prints_back() {
         assert_eq!(recipe.to_string().parse(), Ok(recipe));
     }
 }
+
+#[test]
+fn an_ill_formed_nest_is_not_analysed() {
+    let source = b"void f(int n, float *x) { for (int i = 0; i < n; i++) x[i] = 1; }";
+    let mut nest = Unit::parse(source, &Options::default()).sites()[0].nest.clone().unwrap();
+    assert!(Analysis::new(&nest).is_ok());
+    nest.params.clear();
+    assert!(matches!(Analysis::new(&nest), Err(Refusal::Internal(_))));
+}

@@ -134,6 +134,13 @@ impl<'t, 'a> Modeller<'t, 'a> {
         ty.number().ok_or_else(|| self.unmodelled(ty))
     }
 
+    fn expect_integer(&self, ty: ir::Type) -> Modelled<()> {
+        if ty.is_float() {
+            return Err(self.blocked("applies an integer operator to a floating-point number", None));
+        }
+        Ok(())
+    }
+
     fn evaluate(&mut self, expr: &Expr<'a>) -> Modelled<Value> {
         let number = match &expr.kind {
             ExprKind::Integer(value) => self.integer(self.number_type(&expr.ty)?, *value),
@@ -149,6 +156,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
             }
             ExprKind::Complement(operand) => {
                 let ty = self.number_type(&expr.ty)?;
+                self.expect_integer(ty)?;
                 let (ones, operand) = (self.integer(ty, -1), self.number_as(operand, ty)?);
                 self.binary(BinaryOp::Sub, ones, operand)
             }
@@ -292,10 +300,9 @@ impl<'t, 'a> Modeller<'t, 'a> {
         match (left, right) {
             ((Value::Number(a), _), (Value::Number(b), _)) => {
                 let shift = matches!(op, BinaryOp::Shl | BinaryOp::Shr);
-                let needs_integers =
-                    shift || matches!(op, BinaryOp::Rem | BinaryOp::And | BinaryOp::Or | BinaryOp::Xor);
-                if needs_integers && (a.expr.ty.is_float() || b.expr.ty.is_float()) {
-                    return Err(self.blocked("applies an integer operator to a floating-point number", None));
+                if shift || matches!(op, BinaryOp::Rem | BinaryOp::And | BinaryOp::Or | BinaryOp::Xor) {
+                    self.expect_integer(a.expr.ty)?;
+                    self.expect_integer(b.expr.ty)?;
                 }
                 let ty =
                     if shift { a.expr.ty.promoted() } else { a.expr.ty.promoted().max(b.expr.ty.promoted()) };

@@ -45,6 +45,7 @@ impl Analysis {
 
     #[tracing::instrument(name = "analyse", skip_all)]
     fn of(nest: &Nest, skips_idle: bool) -> Result<Analysis, Refusal> {
+        nest.verify().map_err(|error| Refusal::Internal(error.to_string()))?;
         let parameters = Parameters::of(nest);
         let (guard, context) = guard::derive(nest, &parameters, skips_idle)?;
         let in_place = coincide::candidates(&Model::new(nest, parameters.clone(), context.clone()));
