@@ -93,3 +93,10 @@ fn only_the_vectors_across_a_skipped_diagonal_are_masked() {
         assert!(code.lines().filter(unmasked).count() >= 2, "{recipe}: {code}");
     }
 }
+
+#[test]
+fn a_row_beside_the_written_one_is_packed() {
+    let loops = "for (int i = 1; i < n; i++) for (int k = 0; k < n; k++) for (int j = i; j < n; j++)
+        a[i * n + j] += a[(i - 1) * n + j] * b[k];";
+    assert_ne!(lowered(loops, "vectorize(lane, 2); pack"), lowered(loops, "vectorize(lane, 2)"));
+}

@@ -175,6 +175,9 @@ impl Panel {
                 repeats.push(self.repeat(draft, &isl, writer, pairs)?);
             }
         }
+        // A write that never lands in the panel needs no copy, and its copy would have no loop bounds.
+        let can_run = |copy: &Item| copy.statements().iter().all(|placed| placed.rest != Cond::FALSE);
+        repeats.retain(|repeat| repeat.as_ref().is_none_or(|(_, copy)| can_run(copy)));
         Ok(repeats.into_iter().collect())
     }
 
