@@ -39,16 +39,13 @@ struct Machine<'a> {
     sums: HashMap<Place, bool>,
 }
 
-/// `false` if the plan cannot be enumerated blindly, for a bound that is in memory or not linear; it has then
-/// done nothing.
+/// `false` if the plan has bounds in memory, which cannot be enumerated blindly; it has then done nothing.
 ///
 /// # Safety
 /// The original must be able to run on `frame`, and the plan's guard must pass.
 pub unsafe fn run(nest: &Nest, plan: &Plan, frame: &[u64]) -> Result<bool> {
     let statements = plan.body.iter().flat_map(Item::statements);
-    let pieces = pieces(plan, &plan.body, 0);
-    if statements.flat_map(|placed| &placed.constraints).any(Affine::is_indirect) || !are_bounded(&pieces, 0)
-    {
+    if statements.flat_map(|placed| &placed.constraints).any(Affine::is_indirect) {
         return Ok(false);
     }
     // SAFETY: the caller's promise.
@@ -62,7 +59,7 @@ pub unsafe fn run(nest: &Nest, plan: &Plan, frame: &[u64]) -> Result<bool> {
         rng: ChaCha8Rng::seed_from_u64(original.len() as u64),
         sums: HashMap::new(),
     };
-    machine.run(&pieces, &[Point::new()], None)?;
+    machine.run(&pieces(plan, &plan.body, 0), &[Point::new()], None)?;
     let trace = machine.interpreter.trace.take().unwrap().into_inner();
     // `store` keeps a scalar in the element that it ends in, which adds stores.
     if plan.recipe().steps().iter().all(|step| step.kind() != StepKind::Store) {
@@ -142,16 +139,6 @@ fn pieces(plan: &Plan, items: &[Item], depth: usize) -> Vec<Piece> {
         }
     };
     items.iter().map(piece).collect()
-}
-
-fn are_bounded(pieces: &[Piece], depth: usize) -> bool {
-    let has_both_ends = |bounds: &Vec<Affine>| {
-        [1, -1].iter().all(|sign| bounds.iter().any(|bound| bound.coefficient(level(depth)) * sign > 0))
-    };
-    pieces.iter().all(|piece| match piece {
-        Piece::Loop(_, bounds, body) => bounds.iter().all(has_both_ends) && are_bounded(body, depth + 1),
-        Piece::Statement { .. } => true,
-    })
 }
 
 /// The points of each jammed copy in order, each with all its lanes.

@@ -159,7 +159,7 @@ fn split_into_webs(
         let temporary = rename(model, array, web, declared, depth);
         if let Some(set) = final_values.pop() {
             let set = final_values.into_iter().try_fold(set, isl_rs::Set::union)?;
-            copy_out(&isl, model, (array, temporary), web[0].0, set)?;
+            copy_out(&isl, model, (array, temporary), web, set)?;
         }
     }
     model.replace_actions(&mut |id, mut action| {
@@ -210,17 +210,19 @@ fn copy_out(
     isl: &Isl,
     model: &mut Model,
     (array, temporary): (Array, Array),
-    member: ActionId,
+    web: &[Use],
     final_values: isl_rs::Set,
 ) -> Result<(), Refusal> {
     let (depth, info) = (model.private_depth[&temporary], model.nest.arrays[array].clone());
+    let member = web[0].0;
     let member_action = model.actions[member].clone();
     let mut counters = member_action.counters[..depth].to_vec();
     let name = |dimension| CounterInfo { name: format!("element{dimension}"), source_step: 1 };
     counters.extend((0..info.rank()).map(|dimension| model.nest.counters.push(name(dimension))));
-    // The hull supplies loop bounds when the set itself is not convex.
+    // The hull supplies loop bounds when the set itself is not convex, except those that choose between values.
     let hull = isl_rs::Set::from_basic_set(final_values.copy()?.remove_divs()?.polyhedral_hull()?)?;
-    let domain = Cond::all([isl.cond(hull, &counters)?, isl.cond(final_values, &counters)?]);
+    let chosen = chosen_bounds(model, web, &counters[..depth]);
+    let domain = Cond::all([isl.cond(hull, &counters)?, chosen, isl.cond(final_values, &counters)?]);
     let subscripts: Vec<Affine> = counters.iter().map(|&counter| counter.into()).collect();
     let target = Access { array, subscripts: subscripts[depth..].to_vec() };
     let value = Expr::load(info.element, Access { array: temporary, subscripts });
@@ -230,6 +232,20 @@ fn copy_out(
     let copy = leaf.map(|leaf| (0..info.rank()).fold(leaf, |inner, _| Tree::plain_loop(vec![inner])));
     body_mut(&mut model.source, &path[..depth]).extend(copy);
     Ok(())
+}
+
+/// The constraints on `loops` that hold for all of the web's writers and that choose, like `i < (c ? m : n)`.
+fn chosen_bounds(model: &Model, web: &[Use], loops: &[Counter]) -> Cond {
+    let writers = web.iter().filter(|entry| entry.1);
+    let mut each = writers.map(|entry| linear::conjuncts(&model.actions[entry.0].domain).0);
+    let mut bounds = each.next().unwrap_or_default();
+    each.for_each(|own| bounds.retain(|bound| own.contains(bound)));
+    bounds.retain(|bound| {
+        bound.terms().iter().any(|term| linear::choice(&term.0).is_some())
+            && !bound.is_indirect()
+            && linear::counters_in([bound]).iter().all(|counter| loops.contains(counter))
+    });
+    linear::all_hold(bounds)
 }
 
 fn calls(statement: &Statement) -> bool {
