@@ -4,8 +4,10 @@ mod common;
 
 use std::fs;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use common::{Outcome, Sandbox};
+use nestwise_runtime::profile::Profile;
 
 const PROGRAM: &str = "#include <stdio.h>
 #include <value.h>
@@ -124,4 +126,32 @@ fn a_damaged_or_missing_cache_only_costs_time() {
     fs::remove_dir_all(project.0.path("home/cache")).unwrap();
     project.0.write("home/cache", "a file in the way");
     assert_eq!(project.outcome(&mut project.run()), ("1 7".into(), true));
+}
+
+#[test]
+fn work_for_the_next_run_leaves_the_caller_time_to_delete_the_home() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "main.c",
+        "double a[1 << 22];
+        int main(void) { for (int i = 1; i < 1 << 22; i++) a[i] = a[i - 1] * 0.5 + 1; return a[9] < 1; }",
+    );
+    // Nothing repays a compile while the program runs, and everything does after it.
+    let mut profile = Profile { analysis_rate: 1e-6, ..Profile::default() };
+    profile.settings.idle_cost = 0.0;
+    profile.levels.truncate(1);
+    profile.save(&sandbox.path("home/profile.json")).unwrap();
+    sandbox.nestwise().args(["run", "--no-learn", "-O2", "main.c"]).succeeds();
+
+    let written = |shelf: &str| {
+        let mut entries = fs::read_dir(sandbox.path("home/cache").join(shelf)).unwrap();
+        entries.next()?.ok()?.metadata().ok()?.modified().ok()
+    };
+    let analysed = (0..30_000).find_map(|_| {
+        std::thread::sleep(Duration::from_millis(10));
+        written("analyses")
+    });
+    let pause = analysed.expect("the nest is analysed").duration_since(written("histories").unwrap());
+    // The clock of files ticks coarsely.
+    assert!(pause.as_ref().is_ok_and(|pause| *pause >= Duration::from_millis(90)), "{pause:?}");
 }

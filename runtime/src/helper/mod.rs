@@ -21,7 +21,7 @@ enum Job {
     Prepare,
     /// The reply is an [`Answer`].
     Compile(Nest, Order),
-    /// Fills the cache for the next run, at idle priority. No reply.
+    /// Fills the cache for the next run, at idle priority. It is the last job, and has no reply.
     Later(Vec<(Nest, Order)>),
     /// Appends outcomes. The reply is an `Option<String>`, a warning.
     Record(Vec<Measured>),

@@ -70,6 +70,11 @@ impl Channel {
         poll(&mut [PollFd::new(self.socket, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
     }
 
+    /// Whether the other end is closed, which `poll` reports without being asked.
+    pub(super) fn has_hung_up(&self) -> bool {
+        poll(&mut [PollFd::new(self.socket, PollFlags::empty())], Some(&Timespec::default())) == Ok(1)
+    }
+
     /// Frees a server that is stuck on a reply which nobody will read.
     pub(super) fn stop_receiving(&self) {
         _ = self.socket().and_then(|socket| socket.shutdown(std::net::Shutdown::Read));

@@ -2,7 +2,8 @@
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
-use std::time::Instant;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use nestwise_compiler::Backend;
 use nestwise_compiler::lower::{CODE_VERSION, lower};
@@ -16,6 +17,9 @@ use super::{Answer, Compiled, Job, Measured, Order, Outcome, Wish, Workshop};
 use crate::encoding::{decode, encode};
 use crate::{BuildError, Decision, Request, choose, contain};
 
+/// Whoever ran the program may delete a temporary home at once, and a new file would make that fail.
+const PAUSE_AFTER_EXIT: Duration = Duration::from_millis(100);
+
 struct Service<'a> {
     workshop: &'a Workshop,
     knowledge: OnceCell<Result<Knowledge, kb::Error>>,
@@ -24,28 +28,36 @@ struct Service<'a> {
 
 pub(super) fn serve(workshop: &Workshop, channel: &Channel) {
     let mut service = Service { workshop, knowledge: OnceCell::new(), analyses: HashMap::new() };
+    let (mut grown_store, mut later) = (None, Vec::new());
     // A reply may find the program gone; the jobs that it left are still done.
     while let Some(job) = channel.receive().ok().and_then(|message| decode(&message)) {
         match job {
             Job::Prepare => _ = contain(|| _ = service.knowledge()),
-            Job::Compile(nest, order) => _ = channel.send(&encode(&service.answer(&nest, &order))),
-            Job::Later(orders) => {
-                become_idle();
-                for (nest, order) in orders {
-                    let is_wanted = workshop.cache.folder().is_some_and(|folder| folder.exists());
-                    if is_wanted && workshop.cached_answer(nest.hash(), &order).is_none() {
-                        service.answer(&nest, &order);
-                    }
+            Job::Compile(nest, order) => {
+                let answer = service.answer(&nest, &order);
+                if channel.has_hung_up() {
+                    sleep(PAUSE_AFTER_EXIT);
                 }
+                workshop.remember(nest.hash(), &order, &answer);
+                _ = channel.send(&encode(&answer));
+            }
+            Job::Later(orders) => {
+                later = orders;
+                break;
             }
             Job::Record(outcomes) => {
                 let stored = service.record(&outcomes);
                 let warning =
                     stored.as_ref().err().map(|error| format!("this run's outcomes are lost: {error}"));
                 _ = channel.send(&encode(&warning));
-                _ = stored.and_then(|store| store.maintain());
+                grown_store = stored.ok();
             }
         }
+    }
+    if grown_store.is_some() || !later.is_empty() {
+        sleep(PAUSE_AFTER_EXIT);
+        _ = grown_store.map(|store| store.maintain());
+        service.fill_cache(&later);
     }
 }
 
@@ -73,9 +85,18 @@ impl Service<'_> {
             Ok(knowledge) => knowledge.warning().map(String::from),
             Err(error) => Some(error.to_string()),
         });
-        let answer = Answer { outcome, traits, seconds: began.elapsed().as_secs_f64(), warning };
-        self.workshop.remember(nest.hash(), order, &answer);
-        answer
+        Answer { outcome, traits, seconds: began.elapsed().as_secs_f64(), warning }
+    }
+
+    fn fill_cache(&mut self, orders: &[(Nest, Order)]) {
+        become_idle();
+        let workshop = self.workshop;
+        for (nest, order) in orders {
+            let is_wanted = workshop.cache.folder().is_some_and(|folder| folder.exists());
+            if is_wanted && workshop.cached_answer(nest.hash(), order).is_none() {
+                workshop.remember(nest.hash(), order, &self.answer(nest, order));
+            }
+        }
     }
 
     fn compile(&self, nest: &Nest, order: &Order) -> Result<Outcome<Compiled>, Refusal> {
