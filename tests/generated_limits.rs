@@ -59,6 +59,15 @@ fn too_many_statements() {
 }
 
 #[test]
+fn thousands_of_strides_are_not_compared_in_pairs() {
+    let statements = repeated(8000, |at| format!("a[i * {}] += b[i];\n", at + 1));
+    let sandbox = Sandbox::new();
+    let source = format!("void kernel(int n, double *a, double *b) {{ {LOOP} {{ {statements} }} }}");
+    let explained = capped(&sandbox).args(["explain", "--json"]).arg(sandbox.write("past.c", source)).json();
+    assert_eq!(explained["nests"][0]["reason"], "the nest has more than 200 statements");
+}
+
+#[test]
 fn too_many_parameters() {
     let globals = repeated(150, |at| format!("int offset{at};\n"));
     let sum = repeated(150, |at| format!(" + b[i + offset{at}]"));

@@ -17,6 +17,8 @@ pub const INLINING_DEPTH: usize = 8;
 pub const FUEL: usize = 400_000;
 /// The atoms of one index expression.
 pub const INDEX_ATOMS: usize = 200;
+/// The distinct strides, by array and counter, among which a flat loop is searched for rows. Past it, none is.
+pub const COMPARED_STRIDES: usize = 500;
 /// The numbers in a struct that is copied, or in an initializer.
 pub const COPIED_NUMBERS: usize = 64;
 /// The initializer of a constant table, at file scope, that is worth reading.

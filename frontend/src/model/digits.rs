@@ -3,6 +3,7 @@
 //! A pass learns where to cut: at a divisor of the counter, as in `k / w` and `k % w`, or at the row length that
 //! another access gives to an array that the loop runs through. The next pass makes the loops.
 
+use indexmap::IndexSet;
 use nestwise_ir::{Affine, Atom, BinaryOp, Cond, Counter};
 
 use super::loops::Bounds;
@@ -10,6 +11,7 @@ use super::poly::Poly;
 use super::shapes::LEAST_ROW;
 use super::value::{Base, Index, Place};
 use super::{DraftCounter, Modelled, Modeller};
+use crate::limits;
 
 /// Neighbouring digits of a flat counter, as one number that is at least 0 and less than `count`.
 pub struct Digits {
@@ -111,7 +113,7 @@ impl Modeller<'_, '_> {
 
     /// Cuts each loop that runs through several rows of an array, whose guard would otherwise always fail.
     pub(super) fn learn_rows(&mut self) {
-        let mut moves = Vec::new();
+        let mut moves = IndexSet::new();
         for place in &self.places {
             if let Place::Element(pointer, _) = place
                 && let (Base::Entry(_) | Base::Row(..), Some((varying, _))) =
@@ -121,6 +123,10 @@ impl Modeller<'_, '_> {
                     varying.into_iter().map(|(atom, bytes)| (Self::written_key(pointer).0, atom, bytes)),
                 );
             }
+        }
+        // Every pair is compared.
+        if moves.len() > limits::COMPARED_STRIDES {
+            return;
         }
         for (base, atom, unit) in &moves {
             let is_flat =
