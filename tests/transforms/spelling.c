@@ -31,6 +31,28 @@ NEST(components) {
     EACH(i, 0, n) EACH(j, 0, n / 3) EACH(axis, 0, 3) a[i][3 * j + axis] += b[i][3 * j + axis] * c[i][j];
 }
 
+// fires: vectorize(lane, 1) => no down
+NEST(small_products) {
+    double (*x)[2][2] = (void *)a, (*y)[2][2] = (void *)b;
+    EACH(q, 0, n * n / 4) EACH(down, 0, 2) EACH(right, 0, 2) {
+        double sum = 0;
+        EACH(k, 0, 2) sum += x[q][down][k] * y[q][k][right];
+        x[q][down][right] = sum;
+    }
+}
+
+// fires: jam(outer, 2) => no down
+NEST(small_matrices_made_symmetric) {
+    double (*x)[3][3] = (void *)a;
+    EACH(q, 0, n * n / 9) EACH(down, 0, 3) EACH(right, 0, 3) x[q][down][right] += x[q][right][down];
+}
+
+// fires: vectorize(inner, 1) => vector right
+NEST(sweep_over_small_matrices) {
+    double (*x)[4][4] = (void *)a, (*y)[4][4] = (void *)b;
+    EACH(q, 0, n * n / 16) EACH(down, 0, 3) EACH(right, 0, 3) x[q][down][right] += y[q][down][right];
+}
+
 // fires: vectorize(lane, 2) => vector j
 NEST(complex_product_in_place) {
     EACH(i, 0, n) EACH(j, 0, n / 2) {

@@ -51,6 +51,9 @@ impl Generator {
         if is_innermost && !self.style.licensed && self.chance(0.03) {
             return vec![self.window()];
         }
+        if is_innermost && !self.style.licensed && self.chance(0.04) {
+            return vec![self.small_block()];
+        }
         let may_continue = self.counters.last().is_some_and(|counter| counter.may_continue);
         let form = if self.chance(0.05 + 2.0 * self.style.oddity) { self.below(19) } else { usize::MAX };
         vec![match form {
@@ -123,6 +126,21 @@ impl Generator {
         self.counters.pop();
         let declaration = Node::line(format!("{} {name}[{trips}] = {{0}};", c_type(ty)), []);
         Node::line("", []).around(vec![declaration, first.around(vec![fill]), second.around(uses)])
+    }
+
+    /// Two or three short loops in one another, as over one small matrix of many.
+    fn small_block(&mut self) -> Node {
+        let (depth, trips) = self.pick(&[(2, 2), (2, 3), (2, 4), (3, 2), (3, 3)]);
+        let heads: Vec<Node> = (0..depth).map(|_| self.enter_short_loop(trips).0).collect();
+        let (scalars, stored) = (self.scalars.len(), self.stored.len());
+        let mut body: Vec<Node> = (0..1 + self.below(2)).map(|_| self.assignment()).collect();
+        self.scalars.truncate(scalars);
+        self.stored.truncate(stored);
+        for head in heads.into_iter().rev() {
+            self.counters.pop();
+            body = vec![head.around(body)];
+        }
+        body.remove(0)
     }
 
     /// Stores to the parts of a point, from the parts of another or of the same.

@@ -1,8 +1,10 @@
 //! Whether a recipe that worked elsewhere fits this nest, by a rough count of cycles.
 
 use super::Analysis;
+use crate::placed::Placed;
 use crate::plan::Cycles;
 use crate::roles::{FEW_TRIPS, Part, parts};
+use crate::tree::position_of;
 use crate::{Plan, Recipe, Refusal, StepKind};
 
 /// What can be had with no experience.
@@ -32,20 +34,40 @@ impl Analysis {
 
     /// The plan with a step that its precedent did not need, and without one that only its precedent could use.
     fn mended(&self, plan: Plan) -> Plan {
+        let plan = self.with_small_blocks_in_order(&plan).unwrap_or(plan);
+        let plan = self.with_short_sums_unskewed(&plan).unwrap_or(plan);
         let plan = self.with_short_sums_in_registers(&plan).unwrap_or(plan);
         let plan = self.with_sums_innermost(&plan).unwrap_or(plan);
-        self.without_wasted_lanes(&plan).unwrap_or(plan)
+        let plan = self.without_wasted_lanes(&plan).unwrap_or(plan);
+        self.without_wasted_threads(&plan).unwrap_or(plan)
+    }
+
+    /// isl's schedule brings uses of the same data together. In a batch of small blocks they are so already.
+    fn with_small_blocks_in_order(&self, plan: &Plan) -> Option<Plan> {
+        self.are_short(|part| &part.points[1..]).then(|| self.without(StepKind::Schedule, plan))?
+    }
+
+    /// Skewed rows run in step only between their ends, and short ones are all ends. A skew that another step
+    /// needs stays.
+    fn with_short_sums_unskewed(&self, plan: &Plan) -> Option<Plan> {
+        let straight = self.are_short(|part| &part.sums).then(|| self.without(StepKind::Skew, plan))??;
+        (straight.recipe.steps().len() + 1 == plan.recipe.steps().len()).then_some(straight)
     }
 
     /// `store` lets a long sum be tiled. For a short one, it only adds passes over the results.
     fn with_short_sums_in_registers(&self, plan: &Plan) -> Option<Plan> {
+        let direct = self.are_short(|part| &part.sums).then(|| self.without(StepKind::Store, plan))??;
+        direct.recipe.has(StepKind::Vectorize).then_some(direct)
+    }
+
+    /// Whether the hottest statement has such loops, and each has a small fixed size.
+    fn are_short(&self, loops: impl Fn(&Part) -> &[usize]) -> bool {
         let (model, trees) = (&self.plain.model, &self.plain.normal);
-        let hottest = Part::of(model, trees, *parts(model, trees).first()?)?;
-        let is_short = |depth: &usize| hottest.trips.get(depth).is_some_and(|&trips| trips <= FEW_TRIPS);
-        if hottest.sums.is_empty() || !hottest.sums.iter().all(is_short) {
-            return None;
-        }
-        self.without(StepKind::Store, plan).filter(|direct| direct.recipe.has(StepKind::Vectorize))
+        let Some(&action) = parts(model, trees).first() else { return false };
+        let hottest = Part::of(model, trees, action).zip(Placed::at(model, &position_of(trees, action)));
+        hottest.is_some_and(|(part, placed)| {
+            !loops(&part).is_empty() && loops(&part).iter().all(|&depth| placed.has_at_most(FEW_TRIPS, depth))
+        })
     }
 
     /// A precedent whose sums were innermost already is recorded without `sink`, and its register tile needs
@@ -62,6 +84,10 @@ impl Analysis {
     /// Lanes that are filled and emptied one by one can cost more than their arithmetic saves.
     fn without_wasted_lanes(&self, plan: &Plan) -> Option<Plan> {
         plan.rough_cycles.wastes_lanes().then(|| self.without(StepKind::Vectorize, plan))?
+    }
+
+    fn without_wasted_threads(&self, plan: &Plan) -> Option<Plan> {
+        plan.rough_cycles.wastes_threads().then(|| self.without(StepKind::Parallelize, plan))?
     }
 
     fn without(&self, kind: StepKind, plan: &Plan) -> Option<Plan> {

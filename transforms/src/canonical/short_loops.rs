@@ -22,7 +22,9 @@ fn unroll_within(nest: &mut Nest, nodes: Vec<Node>, around: &[(Counter, bool)]) 
     let mut kept = Vec::new();
     for node in nodes {
         match (node, around.last()) {
-            (Node::Loop(inner), Some(&(parent, true))) if is_window(nest, &inner, &kept, around) => {
+            (Node::Loop(inner), Some(&(parent, true)))
+                if is_window(nest, &inner, &kept, around) || is_small_block(&inner, around) =>
+            {
                 kept.extend(copies(nest, vec![Node::Loop(inner)], parent));
             }
             (Node::Loop(mut inner), parent) => {
@@ -73,13 +75,43 @@ fn is_window(nest: &Nest, inner: &Loop, before: &[Node], around: &[(Counter, boo
     };
     let slides = |access: &Access| {
         access.subscripts.iter().any(|index| index.mentions(point))
-            && access.subscripts.iter().any(|index| {
-                index.mentions(inner.counter) && around.iter().any(|&(outer, _)| index.mentions(outer))
-            })
+            && is_offset_by(inner.counter, access, around)
     };
     iterations(inner).is_some_and(|count| count <= MOST_IN_WINDOW && count * inside.len() <= MOST_STATEMENTS)
         && inside.iter().all(|statement| is_fresh(&statement.target))
         && inside.iter().flat_map(|statement| statement.loads()).any(slides)
+}
+
+/// Whether it works on one small matrix of many, in which lanes and tiles find no room. A sweep over equal
+/// subscripts is left alone: each of its rows fills part of a vector.
+fn is_small_block(inner: &Loop, around: &[(Counter, bool)]) -> bool {
+    let (inside, point) = (statements(&inner.body), around[around.len() - 1].0);
+    let accesses = || inside.iter().flat_map(|statement| statement.accesses());
+    let in_batch = |access: &&Access| access.subscripts.iter().any(|index| index.mentions(point));
+    let mut stores = inside.iter().map(|statement| &statement.target).filter(in_batch);
+    inner.body.iter().any(|node| matches!(node, Node::Loop(_)))
+        && unrolled_length(inner).is_some_and(|length| length <= MOST_STATEMENTS)
+        && !accesses().any(|access| is_offset_by(inner.counter, access, around))
+        && stores.next().is_some_and(|store| {
+            accesses().filter(in_batch).any(|other| other.subscripts != store.subscripts)
+        })
+}
+
+/// Whether a subscript adds the counter to one of the loops around.
+fn is_offset_by(counter: Counter, access: &Access, around: &[(Counter, bool)]) -> bool {
+    let has_outer = |index: &Affine| around.iter().any(|&(outer, _)| index.mentions(outer));
+    access.subscripts.iter().any(|index| index.mentions(counter) && has_outer(index))
+}
+
+/// In statements, if no loop has more iterations than a point has components.
+fn unrolled_length(inner: &Loop) -> Option<usize> {
+    let each = inner.body.iter().map(|node| match node {
+        Node::Loop(deeper) => unrolled_length(deeper),
+        Node::Statement(_) => Some(1),
+        Node::Assume(_) => Some(0),
+        Node::If { .. } => None,
+    });
+    values(inner, MOST_SHUFFLED as usize)?.count().checked_mul(each.sum::<Option<usize>>()?)
 }
 
 /// Of the innermost loops together, if all loops are short.

@@ -1,7 +1,7 @@
 //! A rough count of the cycles that the hottest statements take, to notice a recipe that misfires on a nest.
 //!
-//! It sees lanes, strides, chains of latency and threads. It knows neither sizes nor caches, so it cannot tell
-//! a good tiling from none, and ranks nothing: that is the knowledge base's work.
+//! It sees lanes, strides, chains of latency, threads and loops of a small fixed size. It knows no other sizes
+//! and no caches, so it cannot tell a good tiling from none, and ranks nothing: that is the knowledge base's work.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,8 @@ use nestwise_ir::{Access, BinaryOp, ExprKind, MathFunction};
 
 use super::{Draft, Home};
 use crate::legality::reaches;
-use crate::roles::{Movement, movement, moves, shuffled};
+use crate::placed::Placed;
+use crate::roles::{FEW_TRIPS, Movement, movement, moves, shuffled};
 use crate::symbols::level;
 use crate::tree::{Grouping, Marks, Threads};
 
@@ -29,7 +30,15 @@ const LOOP_START: f64 = 12.0;
 const STREAM_START: f64 = 24.0;
 const SUM_LATENCY: f64 = 4.0;
 const RECURRENCE_LATENCY: f64 = 10.0;
+/// To combine the lanes of a sum.
+const FOLD: f64 = 24.0;
+/// A load cannot take its value from such a store, and waits for the cache.
+const MASKED_STORE_LATENCY: f64 = 30.0;
 const GAIN_OF_THREADS: f64 = 1.8;
+/// To count the tasks of a threaded loop, and find that one will do.
+const LAUNCH: f64 = 60.0;
+/// Statement instances that are sure to run as one task.
+const ONE_TASK: f64 = 1000.0;
 
 /// For one instance of one of the hottest statements.
 #[derive(Clone, Copy)]
@@ -48,6 +57,10 @@ impl Cycles {
     pub fn wastes_lanes(self) -> bool {
         self.serial > self.scalar
     }
+
+    pub fn wastes_threads(self) -> bool {
+        self.threaded > self.serial
+    }
 }
 
 pub fn cycles(draft: &Draft) -> Cycles {
@@ -58,6 +71,12 @@ pub fn cycles(draft: &Draft) -> Cycles {
     };
     let hot: Vec<usize> = (0..draft.positions.len()).filter(is_hot).collect();
     let innermost = |at: usize| draft.positions[at].path.split_last().map(|(_, loops)| loops);
+    // Beside a long loop, what a short one wastes does not count.
+    let mut in_lanes =
+        hot.iter().filter(|&&at| draft.positions[at].loops.iter().any(|marks| marks.is_vector()));
+    let all_short = in_lanes.all(|&at| short_lanes(&draft.placed[at], &draft.positions[at].loops).is_some());
+    let launches = hot.iter().map(|&at| instances_per_launch(&draft.placed[at], &draft.positions[at].loops));
+    let most_launched = launches.flatten().reduce(f64::max).filter(|&most| most <= ONE_TASK);
     let mut total = Cycles { serial: 0.0, threaded: 0.0, scalar: 0.0 };
     for members in hot.chunk_by(|&a, &b| innermost(a) == innermost(b)) {
         let loops = &draft.positions[members[0]].loops;
@@ -66,12 +85,27 @@ pub fn cycles(draft: &Draft) -> Cycles {
         };
         total.scalar +=
             body(draft, members, &loops.iter().map(scalar).collect::<Vec<_>>()) / hot.len() as f64;
-        let each = body(draft, members, loops) / hot.len() as f64;
+        let each = body(draft, members, loops);
+        let each = if all_short { with_short_lanes(draft, members, each) } else { each } / hot.len() as f64;
         let is_threaded = loops[..(loops.len() - 1).max(1)].iter().any(|marks| marks.threads != Threads::One);
         total.serial += each;
         total.threaded += if is_threaded { each / GAIN_OF_THREADS } else { each };
     }
-    total
+    Cycles { threaded: most_launched.map_or(total.threaded, |few| total.serial + LAUNCH / few), ..total }
+}
+
+/// At most, if a loop is threaded. It is infinite unless constants bound that loop and those inside.
+fn instances_per_launch(placed: &Placed, loops: &[Marks]) -> Option<f64> {
+    let threaded = loops.iter().position(|marks| marks.threads != Threads::One)?;
+    let trips = |depth| placed.most_trips(depth).map_or(f64::INFINITY, |trips| trips.max(1) as f64);
+    Some((threaded..loops.len()).map(trips).product())
+}
+
+/// The depth and the iterations of the vector loop, if it has a small fixed size.
+fn short_lanes(placed: &Placed, loops: &[Marks]) -> Option<(usize, f64)> {
+    let lane = loops.iter().position(|marks| marks.is_vector())?;
+    let trips = placed.most_trips(lane).filter(|trips| (1..=FEW_TRIPS).contains(trips))?;
+    Some((lane, trips as f64))
 }
 
 /// For one iteration of the statements of an innermost loop.
@@ -114,6 +148,20 @@ fn body(draft: &Draft, members: &[usize], loops: &[Marks]) -> f64 {
     }
     let chains = side_by_side * if loops[inner].is_vector() { group(loops[inner]) } else { 1.0 };
     busy.max(latency(draft, members) / chains)
+}
+
+/// A vector loop of a small fixed size pays for the lanes that it leaves empty, and spreads what it does once over
+/// few iterations.
+fn with_short_lanes(draft: &Draft, members: &[usize], busy: f64) -> f64 {
+    let (placed, loops) = (&draft.placed[members[0]], &draft.positions[members[0]].loops);
+    let Some((lane, trips)) = short_lanes(placed, loops) else { return busy };
+    let rereads = |outer: usize| is_carried(draft, members, outer) && moves(&placed.statement.target, outer);
+    let once = match loops[lane].grouping {
+        Grouping::Vector { reduces: true, .. } => FOLD,
+        _ if trips % LANES > 0.0 && lane.checked_sub(1).is_some_and(rereads) => MASKED_STORE_LATENCY,
+        _ => 0.0,
+    };
+    (busy * trips.max(LANES) + once) / trips
 }
 
 /// Whether a tile only cuts short the rows of an array that it writes once, and would have streamed through.
@@ -193,20 +241,24 @@ fn is_filled(draft: &Draft, target: &Access, apart: usize) -> bool {
 /// How long an iteration of the innermost loop waits for the one before.
 fn latency(draft: &Draft, members: &[usize]) -> f64 {
     let inner = draft.positions[members[0]].loops.len() - 1;
-    let find = |action| {
-        members.iter().map(|&at| &draft.positions[at]).find(|position| position.leaf.action == action)
-    };
-    let carried = draft.model.dependences.iter().filter(|flow| flow.is_flow()).any(|flow| {
-        find(flow.source.action).zip(find(flow.target.action)).is_some_and(|(from, to)| {
-            let distance = flow.distance(&from.leaf.dims[inner], &to.leaf.dims[inner]);
-            flow.source.action >= flow.target.action
-                && reaches(flow, from, to, inner)
-                && flow.allows([&(distance - 1)])
-        })
-    });
     match members.iter().any(|&at| draft.placed[at].target_stays_from(inner)) {
-        _ if !carried => 0.0,
+        _ if !is_carried(draft, members, inner) => 0.0,
         true => SUM_LATENCY,
         false => RECURRENCE_LATENCY,
     }
+}
+
+/// Whether an iteration of a loop needs a value from the one before.
+fn is_carried(draft: &Draft, members: &[usize], depth: usize) -> bool {
+    let find = |action| {
+        members.iter().map(|&at| &draft.positions[at]).find(|position| position.leaf.action == action)
+    };
+    draft.model.dependences.iter().filter(|flow| flow.is_flow()).any(|flow| {
+        find(flow.source.action).zip(find(flow.target.action)).is_some_and(|(from, to)| {
+            let distance = flow.distance(&from.leaf.dims[depth], &to.leaf.dims[depth]);
+            flow.source.action >= flow.target.action
+                && reaches(flow, from, to, depth)
+                && flow.allows([&(distance - 1)])
+        })
+    })
 }
