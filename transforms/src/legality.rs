@@ -13,7 +13,7 @@ use crate::model::Model;
 use crate::placed::Placed;
 use crate::reductions::{Combiner, selection, split_by_lanes, split_by_tasks};
 use crate::symbols::{depth_of, level};
-use crate::tree::{self, ActionId, Grouping, Position, Threads, Tree, positions};
+use crate::tree::{self, ActionId, Grouping, Marks, Position, Threads, Tree, positions};
 use crate::{Refusal, linear};
 
 /// Only [`Legal::check`] makes one.
@@ -32,8 +32,10 @@ impl Legal {
 
 /// Also checks a part of a schedule: dependences with an end that is missing are passed over.
 pub fn check(model: &Model, trees: &[Tree]) -> Result<(), Refusal> {
-    positions(trees).iter().try_for_each(|position| check_shape(model, trees, position))?;
-    check_dependences(model, trees, &model.dependences)
+    let all = positions(trees);
+    all.iter().try_for_each(|position| check_shape(model, trees, position))?;
+    check_dependences(model, trees, &model.dependences)?;
+    all.iter().try_for_each(|position| check_partial_results(model, &all, position))
 }
 
 pub fn check_dependences(model: &Model, trees: &[Tree], dependences: &[Dependence]) -> Result<(), Refusal> {
@@ -116,6 +118,34 @@ fn is_kept(
     // Copies run in order, and a vector statement reads all its lanes before it writes any.
     !dependence.source.writes
         || along_lanes.is_none_or(|apart| !dependence.allows(close.iter().chain(&same_copy).chain([&apart])))
+}
+
+/// No dependence links branches that exclude each other, yet they share the partial results of their loop. A
+/// task's stands in for the variable in every statement, and those of the lanes are combined by one operator.
+fn check_partial_results(model: &Model, all: &[Position], position: &Position) -> Result<(), Refusal> {
+    let inside = |is_split: fn(&Marks) -> bool| {
+        let depth = position.loops.iter().position(is_split);
+        all.iter().filter(move |other| depth.is_some_and(|depth| position.shared_loops(other) > depth))
+    };
+    let array = model.actions[position.leaf.action].statement.target.array;
+    let is_user = |other: &&Position| {
+        model.actions[other.leaf.action].statement.accesses().iter().any(|access| access.array == array)
+    };
+    let tasks_clash = split_by_tasks(model, position).is_some_and(|own| {
+        let mut users = inside(|marks| marks.threads != Threads::One).filter(is_user);
+        users.any(|other| split_by_tasks(model, other).as_ref() != Some(&own))
+    });
+    let lanes_clash = split_by_lanes(model, position).is_some_and(|(own, _)| {
+        let mut splits = inside(|marks| marks.is_vector()).filter_map(|other| split_by_lanes(model, other));
+        splits.any(|(operator, target)| target.array == array && operator != own)
+    });
+    if tasks_clash || lanes_clash {
+        let name = &model.nest.arrays[array].name;
+        return Err(Refusal::Illegal(format!(
+            "it splits a reduction into `{name}`, which the loop also uses otherwise"
+        )));
+    }
+    Ok(())
 }
 
 /// Whether a pair of the dependence can be in one iteration, tile or group of each of the first `depth` loops.

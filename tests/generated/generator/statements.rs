@@ -54,6 +54,9 @@ impl Generator {
         if is_innermost && !self.style.licensed && self.chance(0.04) {
             return vec![self.small_block()];
         }
+        if is_innermost && !self.style.licensed && self.chance(0.05) {
+            return vec![self.rival_branches()];
+        }
         let may_continue = self.counters.last().is_some_and(|counter| counter.may_continue);
         let form = if self.chance(0.05 + 2.0 * self.style.oddity) { self.below(19) } else { usize::MAX };
         vec![match form {
@@ -106,6 +109,21 @@ impl Generator {
             body.extend([Node::line(*label, []), self.assignment(), Node::line(end, [])]);
         }
         tested.around(body)
+    }
+
+    /// One branch reduces into a variable, and the other does something else with it.
+    fn rival_branches(&mut self) -> Node {
+        let name = self.outer_variable("rival", "unsigned", false).name;
+        let test = if self.chance(0.6) { "flag".into() } else { self.affine_condition() };
+        let reduces = self.pick(&["+=", "+=", "^=", "|="]);
+        let mut node = Node::line(format!("if ({test})"), [])
+            .around(vec![Node::line(format!("{name} {reduces} $0;"), [self.value(false)])]);
+        let text = match self.pick(&["=", "+=", "*=", "&=", "read"]) {
+            "read" => format!("{} = {name} % 64 + $0;", self.target().name),
+            operator => format!("{name} {operator} $0;"),
+        };
+        node.otherwise.push(Node::line(text, [self.value(false)]));
+        node
     }
 
     /// Two short loops that pass values through a small array.
