@@ -104,10 +104,18 @@ impl Campaign<'_> {
 
     fn replay(&self, case: &Path) -> Result<()> {
         let text = fs::read_to_string(case).with_context(|| case.display().to_string())?;
-        let recipe = text.lines().find_map(|line| line.strip_prefix("// recipe:")).unwrap_or("normal");
-        if let Some(failure) = self.try_text(&text, vec![(recipe.parse()?, true)], None)? {
-            println!("FAILED {}\n  {}: {}", case.display(), failure.stage, failure.message);
-            self.add("failures".into());
+        let mut recipes = text.lines().filter_map(|line| line.strip_prefix("// recipe:"));
+        for recipe in [recipes.next().unwrap_or("normal")].into_iter().chain(recipes) {
+            if let Some(failure) = self.try_text(&text, vec![(recipe.parse()?, true)], None)? {
+                println!(
+                    "FAILED {}\n  {}\n  {}: {}",
+                    case.display(),
+                    failure.recipe,
+                    failure.stage,
+                    failure.message
+                );
+                self.add("failures".into());
+            }
         }
         Ok(())
     }

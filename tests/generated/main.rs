@@ -46,7 +46,7 @@ struct Args {
     /// Where failures are written.
     #[arg(long, default_value = concat!(env!("CARGO_TARGET_TMPDIR"), "/failures"))]
     failures: PathBuf,
-    /// Try only these files, each with the recipe in its `// recipe:` line.
+    /// Try only these files, each with the recipes in its `// recipe:` lines.
     #[arg(long, num_args = 1..)]
     case: Vec<PathBuf>,
     /// With --case: print each nest and its mappings.

@@ -1,4 +1,5 @@
-// A sum and a product cannot share the lanes' partial results.
+// A sum and a product cannot share the partial results of lanes or of tasks.
+// recipe: parallelize
 // recipe: vectorize(inner, 2)
 #include "support.h"
 
