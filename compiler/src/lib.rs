@@ -31,7 +31,7 @@ pub use lir_interpret::interpret;
 pub use lir_verify::Invalid;
 pub use loaded::{LoadError, Loaded};
 pub use machine_code::MachineCode;
-pub use target::{Isa, Target};
+pub use target::{Architecture, Isa, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -9,6 +9,19 @@ pub struct Target {
     pub threads: bool,
 }
 
+/// The processor families for which `cc` writes code. Both under Linux.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Architecture {
+    X86_64,
+    Aarch64,
+}
+
+impl Architecture {
+    /// Where nestwise itself runs.
+    pub const NATIVE: Architecture =
+        if cfg!(target_arch = "aarch64") { Architecture::Aarch64 } else { Architecture::X86_64 };
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Isa {
     /// Vectors of 128 bits on any processor.

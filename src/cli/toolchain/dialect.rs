@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use nestwise_compiler::Isa;
+use nestwise_compiler::{Architecture, Isa};
 use nestwise_frontend::Options;
 use nestwise_ir::Permissions;
 use serde::{Deserialize, Serialize};
@@ -42,6 +42,7 @@ pub struct Dialect {
     /// The compiler's `__VERSION__`.
     pub version: String,
     pub options: Options,
+    pub architecture: Architecture,
     /// What `-march` promises of the processor, so that code may use it without a check.
     pub isa: Isa,
     /// The most that code may use behind a run-time check: less only under `-mno-avx512f` and the like.
@@ -71,6 +72,7 @@ impl Dialect {
             family: evidence.family(),
             version: evidence.value("__VERSION__").trim_matches('"').into(),
             options: evidence.options(),
+            architecture: evidence.architecture(),
             isa: evidence.isa(),
             widest_isa: evidence.widest_isa().max(evidence.isa()),
             obstacle: line.obstacle().or_else(|| evidence.obstacle()),
@@ -171,6 +173,10 @@ impl Evidence<'_> {
             "-ffp-model=precise",
         ];
         self.last_of(&on, &off).unwrap_or(self.defines("__FAST_MATH__"))
+    }
+
+    fn architecture(&self) -> Architecture {
+        if self.defines("__aarch64__") { Architecture::Aarch64 } else { Architecture::X86_64 }
     }
 
     fn isa(&self) -> Isa {
