@@ -16,6 +16,19 @@ pub struct Options {
     pub char_is_unsigned: bool,
     /// `-fno-builtin`, `-ffreestanding`: `sqrt` may be the program's own function.
     pub no_builtins: bool,
+    /// `-fPIC` in gcc: another module may replace a function that this one exports.
+    pub interposes: bool,
+    /// `-fvisibility=hidden`: only what asks for it is exported.
+    pub hides_symbols: bool,
+    pub family: Family,
+}
+
+/// The compilers fold calls of the math library in different ways.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Family {
+    #[default]
+    Gcc,
+    Clang,
 }
 
 /// A loop nest in the source, modelled or not. A declined loop is followed by the sites inside it.

@@ -12,16 +12,18 @@ use crate::syntax::ast::{Program, Variable};
 
 /// What the parser takes for granted. Where it is false, every site keeps its original loop.
 pub const BELIEFS: &str = "enum { nestwise_beliefs_hold = sizeof(void *) == 8 && sizeof(long) == 8 \
-    && sizeof(int) == 4 && sizeof(1.0) == 8 && sizeof(enum { nestwise_enumerator }) == 4 };\n";
+    && sizeof(int) == 4 && sizeof(1.0) == 8 && sizeof(enum { nestwise_enumerator }) == 4 \
+    && sizeof(struct { char a; double b; char c; short d; char e; int f; char g; long h; char i; void *j; \
+    char k; float l; char m; long double n; }) == 96 };\n";
 
 const LONGEST_REPEATED: usize = 100;
 
 /// The pieces of a rewritten site that do not depend on its hookup.
 pub struct EntryCode {
-    /// Declarations that `beliefs` and `work` need.
+    /// Declarations that `work` needs.
     pub before_test: String,
-    /// A constant expression.
-    pub beliefs: String,
+    /// What the model takes for granted, mostly as constants.
+    pub conditions: String,
     pub work: String,
     /// Declares and fills `nestwise_frame`.
     pub frame: String,
@@ -65,31 +67,17 @@ pub fn entry_code(program: &Program, model: &Model) -> EntryCode {
         let _ = write!(after_success, "{} = nestwise_end{at}; ", printer.name(*variable));
     }
     let _ = write!(frame, "unsigned long long nestwise_frame[] = {{{}}}; ", words.join(", "));
+    let mut conditions = [&["nestwise_beliefs_hold".to_owned()], &model.beliefs[..]].concat();
+    conditions.extend(model.precondition.iter().map(|condition| format!("({condition})")));
     EntryCode {
         before_test: printer.loads(std::slice::from_ref(&entry.work)),
-        beliefs: beliefs(program, model),
+        conditions: conditions.join(" && "),
         work: printer.expr(&entry.work),
         frame,
         after_success: ends + &after_success,
         own_memory,
         after_original,
     }
-}
-
-/// That the host compiler lays out the nest's structs as the parser did.
-fn beliefs(program: &Program, model: &Model) -> String {
-    let mut all = "nestwise_beliefs_hold".to_owned();
-    for (record, name) in &model.records {
-        let info = &program.records[*record];
-        if let Some(layout) = info.layout {
-            let _ = write!(all, " && sizeof({name}) == {}", layout.bytes);
-        } else if let Some((field, offset)) =
-            info.fields.iter().rev().find_map(|field| Some((field.name, field.offset?)))
-        {
-            let _ = write!(all, " && __builtin_offsetof({name}, {field}) == {offset}");
-        }
-    }
-    all
 }
 
 fn c_type(ty: Type) -> &'static str {
@@ -160,6 +148,10 @@ impl Printer<'_, '_> {
             Source::Length(variable, stars) => {
                 let array = format!("{}{}", "*".repeat(*stars), self.name(*variable));
                 format!("((long)(sizeof(*{array}) ? sizeof({array}) / sizeof(*{array}) : 0))")
+            }
+            Source::Room { pointer, at_run_time } => {
+                let dynamic = if *at_run_time { "dynamic_" } else { "" };
+                format!("((long)__builtin_{dynamic}object_size({}, 0))", self.name(*pointer))
             }
             Source::Memory(..) => format!("nestwise_entry{}", param.index()),
             Source::Loaded(memory) => format!("nestwise_entry{}_read", memory.index()),

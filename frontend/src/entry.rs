@@ -15,6 +15,11 @@ pub enum Source {
     Address(Variable),
     /// The length of the array that a variable gives after so many `*`.
     Length(Variable, usize),
+    /// The bytes that the host compiler knows a pointer to have after it, or -1.
+    Room {
+        pointer: Variable,
+        at_run_time: bool,
+    },
     /// What is at an address, or 0 if none of its loads is made.
     Memory(Expr, Type),
     /// 1 if a load of that `Memory` value is made, else 0.

@@ -14,6 +14,6 @@ mod sites;
 mod syntax;
 mod unit;
 
-pub use api::{Declined, Hookup, Options, Site};
+pub use api::{Declined, Family, Hookup, Options, Site};
 pub use function::{Frame, Function, Parameter, ParameterKind, parse_function};
 pub use unit::Unit;

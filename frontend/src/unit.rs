@@ -97,12 +97,12 @@ impl Unit {
 
 impl Patch {
     fn write(&self, original: &[u8], hookup: &Hookup, text: &mut Vec<u8>) {
-        let EntryCode { before_test, beliefs, work, frame, after_success, own_memory, after_original } =
+        let EntryCode { before_test, conditions, work, frame, after_success, own_memory, after_original } =
             &self.code;
         let Hookup { least_work, enter, leave } = hookup;
         let leave = leave.as_ref().map_or("{}".to_owned(), |leave| format!("{{ {after_original}{leave}; }}"));
         let [start, end] = &self.markers;
-        let test = format!("{before_test}if (__builtin_expect({beliefs} && {work} >= ({least_work}), 0))");
+        let test = format!("{before_test}if (__builtin_expect({conditions} && {work} >= ({least_work}), 0))");
         let state = format!("unsigned long long nestwise_state[2]; {own_memory}");
         let around = if self.duplicated {
             let each = |write: fn(&String) -> String| self.parked.iter().map(write).collect::<String>();

@@ -14,6 +14,9 @@ use crate::memory::{load, stride_in};
 use crate::{Affine, Array, ArrayInfo, Atom, Extent, Guard, Nest, PARAM_LIMIT, Scan, Storage, Stride, Type};
 
 const POINTER_BYTES: u32 = size_of::<usize>() as u32;
+const INLINE_RANK: usize = 4;
+const INLINE_BLOCKS: usize = 12;
+const INLINE_SCANNED: usize = 8;
 
 /// The bytes `start..end` hold everything that a nest touches of an array, of its table, or of one row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +35,16 @@ impl Guard {
     pub unsafe fn passes(&self, nest: &Nest, frame: &[u64]) -> bool {
         // SAFETY: the caller's promise.
         unsafe { Footprint::of(self, nest, frame) }.is_some_and(|footprint| footprint.lies_apart(self, nest))
+    }
+
+    /// Whether [`Guard::passes`] may call `malloc`.
+    pub fn allocates(&self, nest: &Nest) -> bool {
+        let is_large = |extent: &Extent| {
+            extent.ranges.len() > INLINE_RANK || matches!(nest.arrays[extent.array].storage, Storage::Rows(_))
+        };
+        self.extents.len() > INLINE_BLOCKS
+            || 2 * self.scans.len() > INLINE_SCANNED
+            || self.extents.iter().any(is_large)
     }
 
     /// The memory that the nest may touch, overlapping or not. `None` if an earlier part of the guard fails.
@@ -53,7 +66,7 @@ struct Dimension {
     stride: i64,
 }
 
-type Shape = SmallVec<[Dimension; 4]>;
+type Shape = SmallVec<[Dimension; INLINE_RANK]>;
 
 /// A strided extent, a table of rows, or watched bytes.
 struct Block {
@@ -72,7 +85,7 @@ struct Row {
 
 #[derive(Default)]
 struct Footprint {
-    blocks: SmallVec<[Block; 12]>,
+    blocks: SmallVec<[Block; INLINE_BLOCKS]>,
     rows: Vec<Row>,
 }
 
@@ -80,7 +93,7 @@ struct Footprint {
 struct Values<'a> {
     nest: &'a Nest,
     frame: &'a [u64],
-    scanned: SmallVec<[i64; 8]>,
+    scanned: SmallVec<[i64; INLINE_SCANNED]>,
 }
 
 impl Values<'_> {

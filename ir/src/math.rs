@@ -49,6 +49,18 @@ impl MathFunction {
                 && matches!(self, Exp | Expm1 | Log | Log2 | Log10 | Sin | Cos | Sinh | Cosh | Tanh)
     }
 
+    /// Whether it may set `errno` to `EDOM`, and whether to `ERANGE`.
+    pub fn errors(self) -> [bool; 2] {
+        use MathFunction::*;
+        match self {
+            Sqrt | Sin | Cos | Tan | Asin | Acos | Acosh | Fmod => [true, false],
+            Exp | Exp2 | Expm1 | Sinh | Cosh | Erfc | Hypot | Fdim | Atan2 => [false, true],
+            Log | Log2 | Log10 | Log1p | Atanh | Tgamma | Pow => [true, true],
+            Cbrt | Atan | Tanh | Asinh | Erf | Fma => [false, false],
+            Floor | Ceil | Trunc | Round | Rint | Nearbyint | Fmin | Fmax | Copysign => [false, false],
+        }
+    }
+
     pub fn from_symbol(symbol: &str) -> Option<(MathFunction, Type)> {
         MathFunction::ALL.iter().find_map(|&function| match symbol.strip_prefix(function.name())? {
             "" => Some((function, Type::F64)),

@@ -12,7 +12,7 @@ const UNKNOWN_TRIPS: i64 = 16;
 impl Nest {
     /// About how many statement instances run, given the frame. Conditions count as true.
     pub fn work(&self, frame: &[u64]) -> f64 {
-        work_of(&self.body, frame, &mut vec![0; self.counters.len()])
+        work_of(&self.body, frame, &mut smallvec::SmallVec::<[i64; 64]>::from_elem(0, self.counters.len()))
     }
 }
 

@@ -145,6 +145,21 @@ impl Archive {
         builder.finish()
     }
 
+    /// Archives of at most so many rows. A nest's text is in the first that needs it.
+    pub(crate) fn in_pieces(&self, most_rows: usize) -> Vec<Archive> {
+        let rows = self.series.iter().flat_map(|series| self.rows(series).map(|row| (&series.heading, row)));
+        let mut nests = self.nests.clone();
+        let piece = |rows: &[(&Heading, (Row, Option<&str>))]| {
+            let mut builder = Builder::default();
+            for &(heading, row) in rows {
+                builder.add(heading, [row]);
+                builder.archive.nests.extend(nests.remove_entry(&heading.subject.nest));
+            }
+            builder.finish()
+        };
+        rows.collect::<Vec<_>>().chunks(most_rows).map(piece).collect()
+    }
+
     pub(crate) fn rows<'a>(&'a self, series: &'a Series) -> impl Iterator<Item = (Row, Option<&'a str>)> {
         series.rows.iter().filter_map(|&row| match row.recipe {
             None => Some((row, None)),

@@ -1,4 +1,4 @@
-//! The append-only record of all local instances. The index and the snapshot derive from it.
+//! The append-only record of all local instances. The index and the snapshot take it in.
 //!
 //! Writers take turns under a lock and acknowledge after `fdatasync`. Readers take no lock: they
 //! skip what does not check out and find the next record by its magic.
@@ -11,7 +11,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::envelope::{self, HEADER_BYTES, JOURNAL};
-use crate::{Archive, Error, Flaw};
+use crate::{Archive, Error, FORMAT_VERSION, Flaw};
+
+/// Damage costs at most the record that it is in.
+const ROWS_IN_A_RECORD: usize = 64;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Journal {
@@ -120,7 +123,10 @@ pub(crate) fn parse(bytes: &[u8], after: Option<Mark>) -> Reading {
                 let next = rest.windows(JOURNAL.len()).skip(1).position(|window| window == JOURNAL);
                 let length = next.map_or(rest.len(), |next| next + 1);
                 match flaw {
-                    Flaw::Newer(version) => reading.newer = Some(version),
+                    // The checksum does not cover the version, so no format gets a number one bit from this one's.
+                    Flaw::Newer(version) if (version ^ FORMAT_VERSION).count_ones() > 1 => {
+                        reading.newer = Some(version)
+                    }
                     Flaw::Truncated if next.is_none() => reading.unfinished_bytes = length,
                     _ => reading.damaged_bytes += length,
                 }
@@ -142,7 +148,7 @@ impl Writer<'_> {
         if file.read_exact_at(&mut magic, 0).is_ok() && magic != *JOURNAL {
             return Err(Error::Damaged(self.path.into()));
         }
-        let mut written = file.write_all(&envelope::seal(JOURNAL, record)).and_then(|()| file.sync_data());
+        let mut written = file.write_all(&sealed(record)).and_then(|()| file.sync_data());
         if length == 0 {
             written = written.and_then(|()| File::open(self.path.with_file_name("."))?.sync_all());
         }
@@ -150,6 +156,10 @@ impl Writer<'_> {
     }
 
     pub fn replace(&self, contents: &Archive) -> Result<(), Error> {
-        envelope::replace_file(self.path, &envelope::seal(JOURNAL, contents))
+        envelope::replace_file(self.path, &sealed(contents))
     }
+}
+
+fn sealed(archive: &Archive) -> Vec<u8> {
+    archive.in_pieces(ROWS_IN_A_RECORD).iter().flat_map(|piece| envelope::seal(JOURNAL, piece)).collect()
 }

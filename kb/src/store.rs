@@ -1,4 +1,4 @@
-//! The local knowledge base: a journal, an index of it, and a snapshot that is quick to read.
+//! The local knowledge base: a journal that is quick to write, a database, and a snapshot that is quick to read.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -6,6 +6,7 @@ use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use crate::envelope::{self, SNAPSHOT};
+use crate::index::Index;
 use crate::journal::{Journal, Lock, Mark};
 use crate::{Archive, Error, Flaw, Instance, Knowledge, Origin, index};
 
@@ -24,13 +25,6 @@ pub enum Scope {
     Everything,
     /// Trained, tuned and imported instances only, so that running a program changes no build.
     AheadOfTime,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Renewal {
-    IfFree,
-    Now,
-    FromScratch,
 }
 
 impl Store {
@@ -83,28 +77,64 @@ impl Store {
     pub fn maintain(&self) -> Result<(), Error> {
         let covered = self.snapshot_mark().map_or(0, |mark| mark.end);
         let due = self.journal.length().abs_diff(covered) > SNAPSHOT_LAG.max(covered / 8);
-        if due { self.renew_snapshot(Renewal::IfFree) } else { Ok(()) }
+        match due.then(|| self.lock_index(false)).transpose()?.flatten() {
+            Some(lock) => self.renew_snapshot(&lock),
+            None => Ok(()),
+        }
     }
 
     /// Has the index take in the journal, and writes the snapshot from it.
     pub fn snapshot(&self) -> Result<(), Error> {
-        self.renew_snapshot(Renewal::Now)
+        self.renew_snapshot(&self.wait_for_index()?)
     }
 
-    pub(crate) fn rebuild(&self) -> Result<(), Error> {
-        self.renew_snapshot(Renewal::FromScratch)
-    }
-
-    fn renew_snapshot(&self, renewal: Renewal) -> Result<(), Error> {
-        let wait = renewal != Renewal::IfFree;
-        let Some(_lock) = Lock::take(&self.folder.join("index.lock"), wait)? else { return Ok(()) };
-        let folder = self.folder.join("index");
-        if renewal == Renewal::FromScratch {
-            index::discard(&folder)?;
-        }
-        let (mark, recent) = index::take_in(&folder, &self.journal)?;
+    pub(crate) fn renew_snapshot(&self, lock: &Lock) -> Result<(), Error> {
+        let (mark, recent) = self.query(lock, |index| Ok((index.mark, index.recent()?)))?;
         let records = [envelope::seal(SNAPSHOT, &mark), envelope::seal(SNAPSHOT, &recent)];
         envelope::replace_file(&self.snapshot_path(), &records.concat())
+    }
+
+    /// Asks the index, once it is up to date. One that fails is made again from the journal and the snapshot.
+    pub(crate) fn query<T>(
+        &self,
+        _lock: &Lock,
+        ask: impl Fn(&Index) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let folder = self.folder.join("index");
+        let attempt = || {
+            let mut index = Index::open(&folder)?;
+            if index.mark.is_none() {
+                index.add(&self.read_snapshot().unwrap_or_default().1)?;
+            }
+            if !index.take_in(&self.journal)? {
+                tracing::warn!("{}", Error::Damaged(self.journal.path.clone()));
+            }
+            ask(&index)
+        };
+        attempt().or_else(|error| match error {
+            Error::Index(_) | Error::Damaged(_) if !is_for_lack_of_means(&error) => {
+                tracing::debug!("rebuilding the index: {error}");
+                index::discard(&folder).and_then(|()| attempt())
+            }
+            other => Err(other),
+        })
+    }
+
+    /// Leaves only the journal, which must have every instance that is to stay.
+    pub(crate) fn discard_copies(&self, _lock: &Lock) -> Result<(), Error> {
+        index::discard(&self.folder.join("index"))?;
+        match fs::remove_file(self.snapshot_path()) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(Error::at(&self.snapshot_path())(error)),
+            _ => Ok(()),
+        }
+    }
+
+    fn lock_index(&self, wait: bool) -> Result<Option<Lock>, Error> {
+        Lock::take(&self.folder.join("index.lock"), wait)
+    }
+
+    pub(crate) fn wait_for_index(&self) -> Result<Lock, Error> {
+        Ok(self.lock_index(true)?.expect("waited for the lock"))
     }
 
     fn snapshot_path(&self) -> PathBuf {
@@ -140,11 +170,11 @@ impl Store {
         let mut warn = |error: Error| warning = Some(error.to_string());
         let (mark, snapshot) = self.read_snapshot().map_err(&mut warn).unwrap_or_default();
         let reading = self.journal.read(mark).map_err(&mut warn).unwrap_or_default();
-        if reading.damaged_bytes > 0 {
+        // A rewrite removes the snapshot, so one that stays without fitting the journal shows damage.
+        if reading.damaged_bytes > 0 || mark.is_some() && !reading.resumed && self.snapshot_mark() == mark {
             warn(Error::Damaged(self.journal.path.clone()));
         }
-        let mut archives = vec![Archive::built_in()];
-        archives.extend(reading.resumed.then_some(snapshot));
+        let mut archives = vec![Archive::built_in(), snapshot];
         archives.extend(reading.records);
         if scope == Scope::AheadOfTime {
             for archive in &mut archives[1..] {
@@ -156,13 +186,17 @@ impl Store {
         Knowledge { warning, ..Knowledge::from_archives(&archives) }
     }
 
-    /// Every readable local instance, without the built-in ones.
+    /// Every readable local instance, without the built-in ones. It opens sled, as [`Store::maintain`] may.
     pub fn archive(&self) -> Result<Archive, Error> {
-        let reading = self.journal.read(None)?;
-        if reading.damaged_bytes > 0 {
-            tracing::warn!("{}", Error::Damaged(self.journal.path.clone()));
+        if !self.folder.exists() {
+            return Ok(Archive::default());
         }
-        Ok(Archive::merge(&reading.records))
+        self.wait_for_index().and_then(|lock| self.query(&lock, Index::all)).or_else(|error| {
+            tracing::debug!("a store that cannot be written is read without its index: {error}");
+            let (records, snapshot) =
+                (self.journal.read(None)?.records, self.read_snapshot().unwrap_or_default().1);
+            Ok(Archive::merge(records.iter().chain([&snapshot])))
+        })
     }
 
     /// See [`Store::archive`].
@@ -183,4 +217,13 @@ impl Store {
         }
         Ok(fresh.len())
     }
+}
+
+/// Such a failure says nothing against the index, which may hold the last copy of some instances.
+fn is_for_lack_of_means(error: &Error) -> bool {
+    use ErrorKind::{
+        FileTooLarge, OutOfMemory, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull,
+    };
+    matches!(error, Error::Index(sled::Error::Io(cause))
+        if matches!(cause.kind(), FileTooLarge | OutOfMemory | PermissionDenied | QuotaExceeded | ReadOnlyFilesystem | StorageFull))
 }

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use nestwise_features::{Feature, Features};
 
 use crate::archive::{Heading, Row};
-use crate::journal::{Reading, Writer};
+use crate::index::Index;
+use crate::journal::{Lock, Writer};
 use crate::profile::RECENT_SAMPLES;
 use crate::{Archive, Error, Flaw, Origin, Store, envelope};
 
@@ -21,6 +22,8 @@ pub struct Pruned {
 pub struct Checked {
     pub instances: usize,
     pub unreadable_bytes: usize,
+    /// Those that the journal had lost, and the index or the snapshot still had.
+    pub recovered: usize,
     /// A copy of the journal as it was, if it was damaged.
     pub backup: Option<PathBuf>,
     pub snapshot_was_damaged: bool,
@@ -28,30 +31,41 @@ pub struct Checked {
     pub completed_nests: usize,
 }
 
+/// What all the files have together, while nothing can be added.
+struct Holdings<'a> {
+    writer: Writer<'a>,
+    all: Archive,
+    damaged_bytes: usize,
+    unfinished_bytes: usize,
+    recovered: usize,
+}
+
 impl Store {
     /// Drops measurements that later ones have replaced, then the least useful, until at most `most` remain.
     pub fn prune(&self, most: usize) -> Result<Pruned, Error> {
-        let (writer, reading) = self.read_for_rewriting()?;
-        if reading.damaged_bytes > 0 {
+        let lock = self.wait_for_index()?;
+        let Holdings { writer, all, damaged_bytes, recovered, .. } = self.take_stock(&lock)?;
+        if damaged_bytes > 0 || recovered > 0 {
             return Err(Error::Damaged(self.journal.path.clone()));
         }
-        let all = Archive::merge(&reading.records);
         let kept: HashSet<u128> = by_usefulness(&all).into_iter().take(most).collect();
+        // First, or a crash would leave the removed instances to be recovered.
+        self.discard_copies(&lock)?;
         writer.replace(&Archive::select([&all], |_| {}, |row| kept.contains(&row.id)))?;
         drop(writer);
         self.revise();
-        self.rebuild()?;
+        self.renew_snapshot(&lock)?;
         Ok(Pruned { kept: kept.len(), removed: all.len() - kept.len() })
     }
 
-    /// Verifies every record, keeps the readable ones, and rebuilds the index and the snapshot.
+    /// Verifies every record, restores what the other files still have, and rebuilds those.
     /// `features_of` recomputes features from a nest's text, for nests stored before a feature existed.
     pub fn check(&self, features_of: impl Fn(&str) -> Option<Features>) -> Result<Checked, Error> {
         let snapshot_was_damaged = self.read_snapshot().is_err();
-        let (writer, reading) = self.read_for_rewriting()?;
-        let unreadable_bytes = reading.damaged_bytes + reading.unfinished_bytes;
+        let lock = self.wait_for_index()?;
+        let Holdings { writer, all, damaged_bytes, unfinished_bytes, recovered } = self.take_stock(&lock)?;
+        let unreadable_bytes = damaged_bytes + unfinished_bytes;
         let backup = (unreadable_bytes > 0).then(|| self.back_up_journal()).transpose()?;
-        let all = Archive::merge(&reading.records);
         let subjects = all.series.iter().map(|series| &series.heading.subject);
         let incomplete: HashSet<u128> = subjects
             .filter(|subject| lacks_features(&subject.features))
@@ -61,7 +75,7 @@ impl Store {
             .into_iter()
             .filter_map(|nest| Some((nest, features_of(all.nests.get(&nest)?)?)))
             .collect();
-        if backup.is_some() || !recomputed.is_empty() {
+        if backup.is_some() || recovered > 0 || !recomputed.is_empty() {
             let complete = |Heading { subject, .. }: &mut Heading| {
                 subject.features =
                     subject.features.or(recomputed.get(&subject.nest).unwrap_or(&subject.features));
@@ -70,19 +84,25 @@ impl Store {
             self.revise();
         }
         drop(writer);
-        self.rebuild()?;
-        let completed_nests = recomputed.len();
-        Ok(Checked { instances: all.len(), unreadable_bytes, backup, snapshot_was_damaged, completed_nests })
+        self.discard_copies(&lock)?;
+        self.renew_snapshot(&lock)?;
+        let (instances, completed_nests) = (all.len(), recomputed.len());
+        Ok(Checked { instances, unreadable_bytes, recovered, backup, snapshot_was_damaged, completed_nests })
     }
 
     /// Refuses a journal that a newer nestwise wrote to, whose records a rewrite would lose.
-    fn read_for_rewriting(&self) -> Result<(Writer<'_>, Reading), Error> {
+    fn take_stock(&self, lock: &Lock) -> Result<Holdings<'_>, Error> {
         let writer = self.journal.writer()?;
         let reading = self.journal.read(None)?;
-        match reading.newer {
-            Some(version) => Err(Error::refusing(&self.journal.path)(Flaw::Newer(version))),
-            None => Ok((writer, reading)),
+        if let Some(version) = reading.newer {
+            return Err(Error::refusing(&self.journal.path)(Flaw::Newer(version)));
         }
+        let (indexed, snapshot) = (self.query(lock, Index::all)?, self.read_snapshot().unwrap_or_default().1);
+        let all = Archive::merge(reading.records.iter().chain([&indexed, &snapshot]));
+        let in_journal: HashSet<u128> = reading.records.iter().flat_map(Archive::ids).collect();
+        let recovered = all.ids().filter(|id| !in_journal.contains(id)).count();
+        let (damaged_bytes, unfinished_bytes) = (reading.damaged_bytes, reading.unfinished_bytes);
+        Ok(Holdings { writer, all, damaged_bytes, unfinished_bytes, recovered })
     }
 
     fn back_up_journal(&self) -> Result<PathBuf, Error> {

@@ -53,8 +53,9 @@ fn instances_come_back_from_the_journal_and_through_the_snapshot() {
         assert!([&early, &late].iter().all(|subject| is_measured(&store, Scope::Everything, subject)));
         store.snapshot().unwrap();
     }
-    fs::remove_file(store.folder().join("journal")).unwrap();
-    assert!(!is_measured(&store, Scope::Everything, &early), "the snapshot outlived its journal");
+    store.prune(0).unwrap();
+    assert!(!is_measured(&store, Scope::Everything, &early), "the snapshot outlived its instances");
+    assert_eq!(store.check(|_| None).unwrap().instances, 0);
 }
 
 #[test]
@@ -154,6 +155,62 @@ fn damage_costs_one_record_and_check_repairs_it() {
     assert_eq!((checked.instances, fs::read(checked.backup.unwrap()).unwrap()), (6, damaged));
     assert_eq!(store.knowledge(Scope::Everything).warning(), None);
     assert_eq!(store.check(|_| None).unwrap().backup, None);
+}
+
+fn pruned_store(nests: u128) -> (TempDir, Store, Vec<Instance>) {
+    let (home, store) = empty_store();
+    store.append(&(1..=nests).flat_map(|hash| compared(&nest(hash, &[]))).collect::<Vec<_>>()).unwrap();
+    assert_eq!(store.prune(usize::MAX).unwrap().removed, 0);
+    let instances = store.instances().unwrap();
+    (home, store, instances)
+}
+
+#[test]
+fn damage_to_the_journal_costs_nothing_while_the_index_has_the_data() {
+    let flip = |at: usize, bit: u8| move |bytes: &mut Vec<u8>| bytes[at] ^= bit;
+    let harms: [&dyn Fn(&mut Vec<u8>); 7] = [
+        &flip(0, 1),
+        &flip(4, 2),
+        &flip(12, 1),
+        &flip(20, 1),
+        &flip(200, 8),
+        &|bytes| bytes.truncate(bytes.len() / 2),
+        &Vec::clear,
+    ];
+    for (number, harm) in harms.into_iter().enumerate() {
+        let (_home, store, instances) = pruned_store(40);
+        let path = store.folder().join("journal");
+        let mut bytes = fs::read(&path).unwrap();
+        harm(&mut bytes);
+        fs::write(&path, bytes).unwrap();
+        assert!(
+            [1, 40].iter().all(|&hash| is_measured(&store, Scope::Everything, &nest(hash, &[]))),
+            "{number}"
+        );
+        assert_eq!(store.instances().unwrap(), instances, "{number}");
+        assert!(matches!(store.prune(1), Err(Error::Damaged(_))), "{number}");
+
+        fs::remove_file(store.folder().join("snapshot")).unwrap();
+        assert!(store.check(|_| None).unwrap().recovered > 0, "{number}");
+        fs::remove_dir_all(store.folder().join("index")).unwrap();
+        fs::remove_file(store.folder().join("snapshot")).unwrap();
+        assert_eq!(store.instances().unwrap(), instances, "{number}");
+    }
+}
+
+#[test]
+fn without_the_index_the_snapshot_serves_and_without_both_one_short_record_is_lost() {
+    for (lost_files, expected) in [(&["index"][..], 300), (&["index", "snapshot"], 300 - 64)] {
+        let (_home, store, _) = pruned_store(100);
+        let path = store.folder().join("journal");
+        let mut bytes = fs::read(&path).unwrap();
+        bytes[100] ^= 1;
+        fs::write(&path, bytes).unwrap();
+        for path in lost_files.iter().map(|name| store.folder().join(name)) {
+            fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path)).unwrap();
+        }
+        assert_eq!(store.check(|_| None).unwrap().instances, expected);
+    }
 }
 
 #[test]

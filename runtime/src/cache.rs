@@ -65,7 +65,7 @@ impl Shelf {
 }
 
 impl Key {
-    pub(crate) fn short(self) -> u64 {
+    pub fn short(self) -> u64 {
         self.0 as u64
     }
 

@@ -3,6 +3,7 @@
 //! Internal to nestwise: this API changes between releases.
 
 pub mod adaptive;
+mod aside;
 mod build;
 pub mod cache;
 mod choose;
@@ -15,6 +16,7 @@ pub mod processor;
 pub mod profile;
 pub mod verify;
 
+pub use aside::aside;
 pub use build::{Artifact, BuildError, Generator, HostCompiler};
 pub use choose::{Chosen, Decision, Request, choose};
 pub use contain::contain;

@@ -6,7 +6,8 @@ use std::process::{Command, ExitCode};
 fn main() -> ExitCode {
     let own_path = std::env::current_exe().and_then(|path| path.canonicalize()).unwrap_or_default();
     let nestwise = own_path.with_file_name("nestwise");
-    let error = Command::new(&nestwise).arg("cc").args(std::env::args_os().skip(1)).exec();
+    let mut words = std::env::args_os();
+    let error = Command::new(&nestwise).arg0(words.next().unwrap_or_default()).arg("cc").args(words).exec();
     eprintln!("nestwise-cc: cannot start {}: {error}", nestwise.display());
     ExitCode::FAILURE
 }

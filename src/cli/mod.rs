@@ -76,10 +76,11 @@ enum Command {
 
 pub fn main() -> ExitCode {
     start_logging();
+    toolchain::signals::await_children();
     let words: Vec<OsString> = std::env::args_os().collect();
     // A compiler's command line does not go through clap, which would take `--help` and `--` for itself.
     conclude(match words.as_slice() {
-        [_, first, rest @ ..] if first == "cc" => cc::main(rest),
+        [own_name, first, rest @ ..] if first == "cc" => cc::main(own_name, rest),
         [_, first, rest @ ..] if first == cc::rewriter::COMMAND => cc::rewriter::main(rest),
         [_, first, rest @ ..] if cc::names_a_compiler(first) => cc::launch(first, rest),
         _ => dispatch(Cli::parse_from(options_first::options_first(&Cli::command(), words)).command),
@@ -90,7 +91,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(args) => run::main(args),
         Command::Cache(args) => run::cache::main(args),
-        Command::Cc { words } => cc::main(&words),
+        Command::Cc { words } => cc::main("cc".as_ref(), &words),
         Command::Explain(args) => explain::main(args),
         Command::Bench(args) => bench::main(args),
         Command::Kb(args) => kb::main(args),

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use nestwise_compiler::c::{Build, Optimized, ahead_of_time};
+use nestwise_compiler::c::{Build, Optimized, Threads, ahead_of_time};
 use nestwise_compiler::cranelift::Effort;
 use nestwise_compiler::lir::Kernel;
 use nestwise_compiler::lower::lower;
@@ -361,8 +361,16 @@ impl Trial<'_> {
             nest: subject.nest,
             guard,
             kernels: std::slice::from_ref(kernel),
+            threads: match subject.site % 2 {
+                _ if !openmp => Threads::None,
+                0 => Threads::Pool,
+                _ => Threads::Team,
+            },
         });
-        let added = ahead_of_time(&nests.collect::<Vec<_>>(), Build { isa: Isa::Baseline, openmp });
+        let added = ahead_of_time(
+            &nests.collect::<Vec<_>>(),
+            Build { architecture: nestwise_compiler::Architecture::NATIVE, isa: Isa::Baseline },
+        );
         let hooks = kernels.iter().map(|(subject, ..)| subject.site).zip(added.enter);
         // The programs' own pragmas were dormant for the front end, and may be wrong.
         let source =

@@ -70,7 +70,7 @@ fn meetings(model: &Model, first: Use, second: Use) -> impl Iterator<Item = Depe
             .into_iter()
             .map(move |way| [&meet[..], &way].concat())
             .filter(|constraints| linear::feasible(constraints))
-            .map(move |constraints| Dependence::new(source, sink, output, constraints))
+            .map(move |constraints| Dependence::new(source, sink, Some(output), constraints))
     })
 }
 

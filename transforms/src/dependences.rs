@@ -21,7 +21,8 @@ const MOST_DEPENDENCES: usize = 4000;
 pub struct Dependence {
     pub source: End,
     pub target: End,
-    pub array: Array,
+    /// `None` for `errno`.
+    pub array: Option<Array>,
     constraints: Vec<Affine>,
     /// Primed counters that equalities determine, so that most distances come out constant.
     solved: BTreeMap<Counter, Affine>,
@@ -38,7 +39,7 @@ pub struct End {
 }
 
 impl Dependence {
-    pub fn new(source: End, target: End, array: Array, mut constraints: Vec<Affine>) -> Dependence {
+    pub fn new(source: End, target: End, array: Option<Array>, mut constraints: Vec<Affine>) -> Dependence {
         let mut solved: BTreeMap<Counter, Affine> = BTreeMap::new();
         let solvable = |equality: &Affine| {
             let counter = linear::counters_in([equality]).pop()?;
@@ -86,7 +87,7 @@ impl Dependence {
 
 pub fn compute(model: &Model) -> Result<Vec<Dependence>, Refusal> {
     let isl = Isl::new(&model.parameters)?;
-    let mut dependences = Vec::new();
+    let mut dependences = crate::errno::dependences(model);
     let mut orders = HashMap::new();
     for array in model.nest.arrays.keys() {
         if model.actions.iter().all(|action| action.statement.target.array != array) {
@@ -112,7 +113,7 @@ pub fn compute(model: &Model) -> Result<Vec<Dependence>, Refusal> {
                 let pairs =
                     conflicts.intersect(orders[&pair].copy()?)?.detect_equalities()?.coalesce()?.wrap()?;
                 for piece in isl.pieces(&pairs, &[&earlier[..], &later].concat())? {
-                    dependences.push(Dependence::new(*source, *target, array, piece));
+                    dependences.push(Dependence::new(*source, *target, Some(array), piece));
                 }
                 if dependences.len() > MOST_DEPENDENCES {
                     return Err(Refusal::Limit(format!(

@@ -45,12 +45,19 @@ pub fn check_dependences(model: &Model, trees: &[Tree], dependences: &[Dependenc
         if let (Some(source), Some(target)) = (find(dependence.source.action), find(dependence.target.action))
             && !is_kept(model, trees, dependence, source, target)
         {
+            let line = |end: crate::dependences::End| model.actions[end.action].statement.line;
+            let Some(array) = dependence.array else {
+                return Err(Refusal::Illegal(format!(
+                    "it reorders calls on lines {} and {} that may set `errno` differently, which -fno-math-errno allows",
+                    line(dependence.source),
+                    line(dependence.target)
+                )));
+            };
             let end = |end: crate::dependences::End| {
-                let line = model.actions[end.action].statement.line;
-                format!("the {} on line {line}", if end.writes { "write" } else { "read" })
+                format!("the {} on line {}", if end.writes { "write" } else { "read" }, line(end))
             };
             let (name, from, to) =
-                (&model.nest.arrays[dependence.array].name, end(dependence.source), end(dependence.target));
+                (&model.nest.arrays[array].name, end(dependence.source), end(dependence.target));
             return Err(Refusal::Illegal(format!(
                 "it breaks the dependence on `{name}` from {from} to {to}"
             )));
@@ -90,8 +97,10 @@ fn is_kept(
         let backwards = possible(-distance(depth) - 1);
         let unordered = match marks.threads {
             Threads::One => false,
+            // The tasks of one loop are its iterations in order, and the last to set `errno` counts.
+            Threads::Parallel if dependence.array.is_none() && threaded_loops(source) == 1 => false,
             Threads::Parallel => by_tasks.is_none() && possible(distance(depth) - 1),
-            Threads::Pipeline => possible(-distance(depth + 1) - 1),
+            Threads::Pipeline => dependence.array.is_none() || possible(-distance(depth + 1) - 1),
         };
         if backwards || unordered {
             return false;
@@ -118,6 +127,10 @@ fn is_kept(
     // Copies run in order, and a vector statement reads all its lanes before it writes any.
     !dependence.source.writes
         || along_lanes.is_none_or(|apart| !dependence.allows(close.iter().chain(&same_copy).chain([&apart])))
+}
+
+fn threaded_loops(position: &Position) -> usize {
+    position.loops.iter().filter(|marks| marks.threads != Threads::One).count()
 }
 
 /// No dependence links branches that exclude each other, yet they share the partial results of their loop. A

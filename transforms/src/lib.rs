@@ -6,6 +6,7 @@ mod analysis;
 mod canonical;
 mod coincide;
 mod dependences;
+mod errno;
 mod forward;
 mod guard;
 mod isl;

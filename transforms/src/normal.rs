@@ -140,7 +140,10 @@ fn coheres(model: &Model, first: ActionId, second: ActionId, depth: usize, cohes
         return false;
     };
     let flows = || {
-        model.dependences.iter().filter(|dependence| dependence.array == temporary && dependence.is_flow())
+        model
+            .dependences
+            .iter()
+            .filter(|dependence| dependence.array == Some(temporary) && dependence.is_flow())
     };
     let feeds = |from: ActionId, to: ActionId| {
         flows().any(|flow| (flow.source.action, flow.target.action) == (from, to))

@@ -121,7 +121,7 @@ fn ending(model: &Model, action: ActionId) -> &Access {
 
 /// Along a loop that revisits an element the nearest pairs count, and those are one iteration apart.
 fn has_uniform_dependences(model: &Model) -> bool {
-    model.dependences.iter().all(|dependence| {
+    model.dependences.iter().filter(|dependence| dependence.array.is_some()).all(|dependence| {
         let [source, target] =
             [dependence.source, dependence.target].map(|end| position_of(&model.source, end.action));
         let accesses = model.actions[dependence.source.action].statement.accesses();
@@ -129,7 +129,7 @@ fn has_uniform_dependences(model: &Model) -> bool {
             let counter = linear::counters_in([dim])[0];
             let mut indices = accesses
                 .iter()
-                .filter(|access| access.array == dependence.array)
+                .filter(|access| Some(access.array) == dependence.array)
                 .flat_map(|access| &access.subscripts);
             dependence.distance(dim, dim).as_constant().is_some()
                 || indices.all(|index| index.coefficient(counter) == 0)

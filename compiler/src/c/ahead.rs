@@ -1,40 +1,42 @@
-//! Everything that `nestwise cc` adds to a file: kernels, guards, and a host that needs no library of ours.
+//! Everything that `nestwise cc` adds to a file: kernels, guards, and a host that needs no library.
 
 use nestwise_ir::{Guard, Nest, Storage};
 
-use super::{Unit, features, guard};
-use crate::Isa;
+use super::{Unit, guard};
 use crate::host::Hook;
 use crate::lir::{Instr, Kernel};
-
-/// Threads are used only where they can take over the caller's rounding mode.
-const FLOAT_CONTROL: Option<&str> = if cfg!(target_arch = "x86_64") {
-    Some(include_str!("float_control_x86_64.c"))
-} else if cfg!(target_arch = "aarch64") {
-    Some(include_str!("float_control_aarch64.c"))
-} else {
-    None
-};
+use crate::{Architecture, Isa};
 
 pub struct Optimized<'a> {
     pub nest: &'a Nest,
     pub guard: &'a Guard,
     /// In any order. The widest that the processor supports runs; if there is none, the original does.
     pub kernels: &'a [Kernel],
+    pub threads: Threads,
+}
+
+/// Who runs a nest's tasks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Threads {
+    /// The calling thread, in order.
+    None,
+    /// The program's OpenMP team, which the original would start too.
+    Team,
+    /// Threads of the module's own, which leave nothing behind.
+    Pool,
 }
 
 /// What the user's compile command says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Build {
+    pub architecture: Architecture,
     /// The widest instruction set that the flags allow without a check at run time.
     pub isa: Isa,
-    /// `-fopenmp`. Without it, tasks run in order on the calling thread.
-    pub openmp: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct AheadOfTime {
-    /// Static definitions, to go before the user's code.
+    /// Definitions that no other module sees, to go before the user's code.
     pub prelude: String,
     /// For each nest, an expression over `nestwise_frame` that is not 0 when the nest has run.
     pub enter: Vec<String>,
@@ -44,21 +46,21 @@ pub fn ahead_of_time(nests: &[Optimized], build: Build) -> AheadOfTime {
     if nests.is_empty() {
         return AheadOfTime::default();
     }
-    let threads = build.openmp && nests.iter().flat_map(|nest| nest.kernels).any(starts_tasks);
-    let has_rows =
-        |nest: &Optimized| nest.nest.arrays.values().any(|a| matches!(a.storage, Storage::Rows(_)));
-    let mut unit = Unit::default();
-    unit.text += include_str!("host.c");
-    match FLOAT_CONTROL.filter(|_| threads) {
-        Some(float_control) => unit.text.extend([float_control, include_str!("host_openmp.c")]),
-        None => unit.text += include_str!("host_serial.c"),
-    }
-    unit.text += "static const struct nestwise_host nestwise_host = {nestwise_workers, nestwise_allocate,\n  \
-        nestwise_release, nestwise_parallel_for, nestwise_wait, nestwise_post};\n";
-    unit.text += include_str!("guard.c");
-    if nests.iter().any(has_rows) {
-        unit.text += include_str!("guard_rows.c");
-    }
+    let uses = |threads| nests.iter().any(|nest| nest.threads_in_use() == threads);
+    let parts = [
+        (true, include_str!("host/entry.c")),
+        (build.architecture == Architecture::X86_64, include_str!("host/x86_64.c")),
+        (build.architecture == Architecture::Aarch64, include_str!("host/aarch64.c")),
+        (nests.iter().any(Optimized::needs_scratch), include_str!("host/scratch.c")),
+        (true, include_str!("host/serial.c")),
+        (uses(Threads::Team) || uses(Threads::Pool), include_str!("host/job.c")),
+        (uses(Threads::Team), include_str!("host/team.c")),
+        (uses(Threads::Pool), include_str!("host/pool.c")),
+        (true, include_str!("guard.c")),
+        (nests.iter().any(Optimized::has_rows), include_str!("guard_rows.c")),
+    ];
+    let mut unit = Unit::new(build.architecture);
+    unit.text.extend(parts.into_iter().filter_map(|(is_needed, text)| is_needed.then_some(text)));
     let enter = nests.iter().enumerate().map(|(index, nest)| {
         let name = format!("nestwise_nest{index}");
         entry(&mut unit, nest, &name, build.isa);
@@ -78,25 +80,48 @@ fn entry(unit: &mut Unit, nest: &Optimized, name: &str, allowed: Isa) {
             fallback = function;
             break;
         }
-        let tests: Vec<_> =
-            features(kernel.isa).map(|name| format!("__builtin_cpu_supports(\"{name}\")")).collect();
-        checks += &format!("{} ? {function}\n    : ", tests.join(" && "));
+        checks += &format!("nestwise_processor() > {} ? {function} : ", kernel.isa as u8);
     }
     guard::print(unit, nest.guard, nest.nest, &format!("{name}_guard"));
-    // The user's constructors may run before the one that inspects the processor.
-    let inspect = if checks.is_empty() { "" } else { "  __builtin_cpu_init();\n" };
+    let scratch = if nest.needs_scratch() { "nestwise_allocate, nestwise_release" } else { "0, 0" };
+    let (workers, parallel_for, leave) = match nest.threads_in_use() {
+        Threads::None => ("nestwise_serial_workers", "nestwise_serial_for", ""),
+        Threads::Team => ("nestwise_team_workers", "nestwise_team_for", ""),
+        Threads::Pool => ("nestwise_workers", "nestwise_pool_for", "nestwise_leave_pool(&entry);"),
+    };
+    // Only the original raises each exception at its own place.
     unit.text += &format!(
-        "static __attribute__((__noinline__)) int {name}(const unsigned long long *frame) {{\n  \
-           nestwise_code *code;\n{inspect}  \
-           code = {checks}{fallback};\n  \
-           return code && {name}_guard(frame) && code(&nestwise_host, (long)frame, 0, 0);\n}}\n"
+        "static __attribute__((__noinline__)) int {name}(const unsigned long long *frame) {{
+  struct nestwise_entry entry = {{{{{workers}, {scratch}, {parallel_for}, nestwise_wait, nestwise_post}}}};
+  nestwise_code *const code = {checks}{fallback};
+  const int ran = code && !nestwise_float_may_trap() && {name}_guard(&entry.host, frame)
+    && code(&entry.host, (long)frame, 0, 0);
+  {leave}
+  return ran;
+}}\n"
     );
 }
 
-fn starts_tasks(kernel: &Kernel) -> bool {
-    let mut found = false;
-    Instr::visit_all(&kernel.functions[0].body, &mut |instr| {
-        found |= matches!(instr, Instr::Hook { hook: Hook::ParallelFor, .. });
-    });
-    found
+impl Optimized<'_> {
+    fn threads_in_use(&self) -> Threads {
+        if self.calls(Hook::ParallelFor) { self.threads } else { Threads::None }
+    }
+
+    fn needs_scratch(&self) -> bool {
+        self.calls(Hook::Allocate) || self.has_rows()
+    }
+
+    fn has_rows(&self) -> bool {
+        self.nest.arrays.values().any(|array| matches!(array.storage, Storage::Rows(_)))
+    }
+
+    fn calls(&self, wanted: Hook) -> bool {
+        let mut found = false;
+        for kernel in self.kernels {
+            Instr::visit_all(&kernel.functions[0].body, &mut |instr| {
+                found |= matches!(instr, Instr::Hook { hook, .. } if *hook == wanted);
+            });
+        }
+        found
+    }
 }

@@ -12,7 +12,8 @@ use super::{Unit, literal};
 
 pub(super) fn print(unit: &mut Unit, guard: &Guard, nest: &Nest, name: &str) {
     let mut printer = Printer { unit, guard, nest };
-    printer.unit.text += &format!("static int {name}(const unsigned long long *frame) {{\n");
+    printer.unit.text +=
+        &format!("static int {name}(const struct nestwise_host *host, const unsigned long long *frame) {{\n");
     printer.line("int failed = 0;");
     for &param in &guard.bounded {
         printer.line(&format!("if ({}) return 0;", unbounded(&printer.atom(&Atom::Param(param)))));
@@ -160,7 +161,7 @@ impl Printer<'_> {
             self.line(&format!("room = nestwise_add(&failed, room, {entries});"));
         }
         self.line("room = nestwise_mul(&failed, room, sizeof(struct nestwise_row));");
-        self.line("struct nestwise_row *rows = failed ? 0 : (void *)nestwise_allocate(0, room);");
+        self.line("struct nestwise_row *rows = failed ? 0 : (void *)nestwise_allocate(host, room);");
         self.line("if (!rows) return 0;");
         for &(n, extent, strides) in &tables {
             let (info, table, rank) = (&nest.arrays[extent.array], self.address(extent.array), strides.len());
@@ -189,7 +190,7 @@ impl Printer<'_> {
         if tables.iter().any(|(_, extent, _)| extent.written) {
             self.line(&format!("failed = failed || nestwise_rows_meet(rows, count, {});", u8::from(records)));
         }
-        self.line("nestwise_release(0, (long)rows);");
+        self.line("nestwise_release(host, (long)rows);");
     }
 
     /// The initializer of an array of dimensions, which C does not allow to be empty.

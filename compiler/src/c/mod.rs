@@ -14,10 +14,10 @@ use std::collections::BTreeSet;
 
 use nestwise_ir::Type;
 
-pub use ahead::{AheadOfTime, Build, Optimized, ahead_of_time};
+pub use ahead::{AheadOfTime, Build, Optimized, Threads, ahead_of_time};
 
-use crate::Isa;
 use crate::lir::Kernel;
+use crate::{Architecture, Isa};
 
 /// The symbol of the [`crate::host::Code`] in a shared object made from [`jit_source`].
 pub const ENTRY: &str = "nestwise_entry";
@@ -44,26 +44,30 @@ pub fn flags(isa: Isa) -> &'static [&'static str] {
     }
 }
 
-/// The processor's features that code for `isa` needs, as both compilers name them.
+/// The processor's features that code for `isa` needs.
 fn features(isa: Isa) -> impl Iterator<Item = &'static str> {
     flags(isa).iter().map(|flag| &flag["-m".len()..])
 }
 
 pub fn jit_source(kernel: &Kernel) -> String {
-    let mut unit = Unit::default();
+    let mut unit = Unit::new(Architecture::NATIVE);
     let entry = unit.kernel(kernel, "nestwise_kernel");
     unit.text += &format!("nestwise_code {ENTRY} __attribute__((alias(\"{entry}\")));\n");
     unit.finish()
 }
 
 /// C text, and the types that it mentions.
-#[derive(Default)]
 struct Unit {
+    architecture: Architecture,
     text: String,
     types: BTreeSet<(Type, u32)>,
 }
 
 impl Unit {
+    fn new(architecture: Architecture) -> Unit {
+        Unit { architecture, text: String::new(), types: BTreeSet::new() }
+    }
+
     /// The C type of `lanes` elements. With `_u` appended it is the type to access memory through.
     fn type_name(&mut self, ty: Type, lanes: u32) -> String {
         self.types.insert((ty, lanes));
@@ -71,7 +75,7 @@ impl Unit {
     }
 
     fn finish(self) -> String {
-        let mut text = include_str!("host_table.c").to_owned();
+        let mut text = include_str!("host/table.c").to_owned();
         for (ty, lanes) in self.types {
             let (name, scalar) = (type_name(ty, lanes), scalar_type(ty));
             let size = format!("__vector_size__({})", ty.bytes() * lanes);

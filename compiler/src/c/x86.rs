@@ -3,16 +3,16 @@
 use nestwise_ir::{BinaryOp, Type, UnaryOp};
 
 use super::function::{Printer, signed};
-use crate::Isa;
 use crate::lir::{Address, Op, Reg, Shape};
 use crate::lir_print::{list, lowercase};
 use crate::wide::condition::{float_predicate, integer_predicate, rounding_mode};
 use crate::wide::shuffle::Words;
+use crate::{Architecture, Isa};
 
 impl Printer<'_> {
     pub fn x86_set(&mut self, result: Reg, op: &Op) -> Option<String> {
         match self.isa {
-            Isa::Baseline if cfg!(target_arch = "x86_64") => self.sse_set(result, op),
+            Isa::Baseline if self.unit.architecture == Architecture::X86_64 => self.sse_set(result, op),
             Isa::Baseline => None,
             Isa::Avx2 => self.avx2_set(result, op).or_else(|| self.avx_set(result, op)),
             Isa::Avx512 => self.avx512_set(result, op).or_else(|| self.avx_set(result, op)),

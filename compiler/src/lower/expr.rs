@@ -25,7 +25,10 @@ impl Lowering<'_> {
             ExprKind::Load(access) => self.read(access, active),
             ExprKind::Unary(op, operand) => {
                 let operand = self.expr(operand, active);
-                self.b.pure(self.b.shape(operand), Op::Unary(*op, operand))
+                let result = self.b.pure(self.b.shape(operand), Op::Unary(*op, operand));
+                let still_silent = active.used.filter(|&used| self.silenced.contains(&(operand, used)));
+                self.silenced.extend(still_silent.map(|used| (result, used)));
+                result
             }
             ExprKind::Binary(BinaryOp::Div, _, a, b)
                 if let Some(quotient) = self.small_quotient(a, b, active) =>
@@ -36,15 +39,19 @@ impl Lowering<'_> {
                 Some(fused) => fused,
                 None => {
                     let (a, b) = (self.expr(a, active), self.expr(b, active));
-                    self.arithmetic(*op, a, b, active)
+                    self.arithmetic(*op, a, b, &active.under(*permissions))
                 }
             },
             ExprKind::Select(test, then, otherwise) => self.choose(test, [then, otherwise], active),
             ExprKind::Convert(operand) => {
                 let operand = self.expr(operand, active);
                 let from = self.b.element(operand);
+                let [operand] = if ty.is_float() { [operand] } else { self.ordinary([operand], active) };
                 let in_vectors = from.is_float() == ty.is_float() || from == Type::I32 || ty == Type::I32;
                 let value = match in_vectors || self.b.is_scalar(operand) {
+                    true if ty == Type::F32 => {
+                        self.silently([operand], active, |this, [x]| this.b.convert(x, ty))
+                    }
                     true => self.b.convert(operand, ty),
                     false => self.lane_by_lane(ty, &[operand], active, &mut |this, values| {
                         this.b.convert(values[0], ty)
@@ -65,7 +72,9 @@ impl Lowering<'_> {
         match &test.kind {
             ExprKind::Test(cond) => self.cond(cond, active),
             ExprKind::Compare(comparison, a, b) => {
-                let (a, b) = (self.expr(a, active), self.expr(b, active));
+                let operands = [self.expr(a, active), self.expr(b, active)];
+                let is_quiet = matches!(comparison, Comparison::Eq | Comparison::Ne);
+                let [a, b] = if is_quiet { operands } else { self.ordinary(operands, active) };
                 self.b.compare(*comparison, a, b)
             }
             _ => {
@@ -112,21 +121,34 @@ impl Lowering<'_> {
             addend = self.b.pure(self.b.shape(addend), Op::Unary(nestwise_ir::UnaryOp::Neg, addend));
         }
         let factors = [a, b].map(|factor| self.expr(factor, active));
-        let [a, b, c] = self.b.alike([factors[0], factors[1], addend]);
-        Some(
-            self.b
-                .pure(self.b.shape(a), Op::Fma { a, b, c, negate_product: op == BinaryOp::Sub && side == 1 }),
-        )
+        let negate_product = op == BinaryOp::Sub && side == 1;
+        Some(self.fused_in_lanes(
+            [factors[0], factors[1], addend],
+            negate_product,
+            &active.under(permissions),
+        ))
+    }
+
+    fn fused_in_lanes(&mut self, operands: [Reg; 3], negate_product: bool, active: &Active) -> Reg {
+        self.silently(operands, active, |this, operands| {
+            let [a, b, c] = this.b.alike(operands);
+            this.b.pure(this.b.shape(a), Op::Fma { a, b, c, negate_product })
+        })
     }
 
     pub(super) fn arithmetic(&mut self, op: BinaryOp, a: Reg, b: Reg, active: &Active) -> Reg {
         let ty = self.b.element(a);
-        if ty.is_float() {
-            // Broadcasting from memory is free, and from a register competes with the arithmetic.
-            let lanes =
-                active.lanes.filter(|_| op == BinaryOp::Mul && self.b.scope_of(a) != self.b.scope_of(b));
-            let a = lanes.map_or(a, |lanes| self.b.broadcast(a, lanes.count));
+        if ty.is_float() && matches!(op, BinaryOp::Min | BinaryOp::Max) {
+            let [a, b] = self.ordinary([a, b], active);
             return self.b.binary(op, a, b);
+        } else if ty.is_float() {
+            return self.silently([a, b], active, |this, [a, b]| {
+                // Broadcasting from memory is free, and from a register competes with the arithmetic.
+                let lanes =
+                    active.lanes.filter(|_| op == BinaryOp::Mul && this.b.scope_of(a) != this.b.scope_of(b));
+                let a = lanes.map_or(a, |lanes| this.b.broadcast(a, lanes.count));
+                this.b.binary(op, a, b)
+            });
         } else if !matches!(op, BinaryOp::Div | BinaryOp::Rem) {
             return self.b.binary(op, a, b);
         }
@@ -149,6 +171,7 @@ impl Lowering<'_> {
         } else if ty == Type::I32 && holds_doubles {
             // A double's quotient of 32-bit integers never rounds across a whole number.
             let (dividend, divisor) = (self.b.convert(a, Type::F64), self.b.convert(b, Type::F64));
+            let divisor = active.used.map_or(divisor, |used| self.or_else(used, divisor, 1.0));
             let quotient = self.b.binary(BinaryOp::Div, dividend, divisor);
             let quotient = self.b.convert(quotient, ty);
             let whole = self.b.binary(BinaryOp::Mul, quotient, b);
@@ -170,7 +193,8 @@ impl Lowering<'_> {
             let (arm, truth) = (arms[side], truths[side]);
             let masked = (!self.b.is_scalar(truth)).then(|| self.narrowed(active, truth));
             if self.is_harmless(arm, active, false) {
-                return self.expr(arm, active);
+                let speculating = self.speculating(active, truth);
+                return self.expr(arm, &speculating);
             } else if let Some(masked) = masked.filter(|_| self.is_harmless(arm, active, true)) {
                 return self.expr(arm, &masked);
             }
@@ -227,25 +251,27 @@ impl Lowering<'_> {
             MathFunction::Trunc => round(Rounding::TowardsZero),
             MathFunction::Sqrt => {
                 if !permissions.ignore_errno {
-                    let negative = self.b.compare_to(Comparison::Lt, first, 0);
+                    let [tested] = self.ordinary([first], active);
+                    let negative = self.b.compare_to(Comparison::Lt, tested, 0);
                     self.where_true(negative, active, |this, _| {
                         let minus_one = this.expr(&Expr::float(ty, -1.0), &Active::SCALAR);
                         this.b.here(Shape::Scalar(ty), Op::Call(function, vec![minus_one]));
                     });
                 }
-                self.b.pure(self.b.shape(first), Op::Sqrt(first))
+                self.silently([first], &active.under(permissions), |this, [x]| {
+                    this.b.pure(this.b.shape(x), Op::Sqrt(x))
+                })
             }
             MathFunction::Fmin | MathFunction::Fmax => {
                 let op = if function == MathFunction::Fmin { BinaryOp::Min } else { BinaryOp::Max };
                 let (ordered, is_nan) = (
-                    self.b.binary(op, first, arguments[1]),
+                    self.arithmetic(op, first, arguments[1], &active.under(permissions)),
                     self.b.compare(Comparison::Ne, arguments[1], arguments[1]),
                 );
                 self.b.select(is_nan, first, ordered)
             }
             MathFunction::Fma if self.target.isa != Isa::Baseline => {
-                let [a, b, c] = self.b.alike([first, arguments[1], arguments[2]]);
-                self.b.pure(self.b.shape(a), Op::Fma { a, b, c, negate_product: false })
+                self.fused_in_lanes([first, arguments[1], arguments[2]], false, &active.under(permissions))
             }
             _ if permissions.approximate
                 && let Some(value) = self.approximate(function, first, active) =>

@@ -1,6 +1,6 @@
 //! The copies and lanes that a statement runs for, and what happens lane by lane.
 
-use nestwise_ir::{Access, Affine, BinaryOp, Comparison, Counter, Type};
+use nestwise_ir::{Access, Affine, BinaryOp, Comparison, Counter, Permissions, Type};
 use nestwise_transforms::symbols::{offset, replace_counters};
 
 use super::{Lanes, Lowering, Place};
@@ -20,16 +20,27 @@ pub struct Copy {
 pub struct Active {
     pub lanes: Option<Lanes>,
     pub mask: Option<Reg>,
+    /// Where the result is used, which may be in fewer lanes than it is computed in. A scalar or a mask.
+    pub used: Option<Reg>,
+    /// That may be nowhere.
+    pub is_speculative: bool,
     /// The group is small enough for each lane to have instructions of its own.
     pub has_room: bool,
 }
 
 impl Active {
-    pub const SCALAR: Active = Active { lanes: None, mask: None, has_room: true };
+    pub const SCALAR: Active =
+        Active { lanes: None, mask: None, used: None, is_speculative: false, has_room: true };
 
     pub fn of(place: &Place) -> Active {
         let has_room = place.widths().iter().map(|width| width.1).product::<i64>() <= MOST_SEPARATE_LANES;
-        Active { lanes: place.lanes, mask: place.lanes.and_then(|lanes| lanes.live), has_room }
+        let live = place.lanes.and_then(|lanes| lanes.live);
+        Active { lanes: place.lanes, mask: live, used: live, is_speculative: false, has_room }
+    }
+
+    /// Fast math promises no exceptions.
+    pub fn under(&self, permissions: Permissions) -> Active {
+        Active { used: self.used.filter(|_| !permissions.approximate), ..*self }
     }
 
     pub fn lane(&self) -> Option<Counter> {
@@ -108,8 +119,14 @@ impl Lowering<'_> {
     pub(super) fn narrowed(&mut self, active: &Active, mask: Reg) -> Active {
         Active {
             mask: Some(active.mask.map_or(mask, |outer| self.join(BinaryOp::And, outer, mask))),
-            ..*active
+            ..self.speculating(active, mask)
         }
+    }
+
+    /// For what is computed in all active lanes, and used where the truth value holds.
+    pub(super) fn speculating(&mut self, active: &Active, truth: Reg) -> Active {
+        let used = active.used.map_or(truth, |outer| self.join(BinaryOp::And, outer, truth));
+        Active { used: Some(used), is_speculative: true, ..*active }
     }
 
     /// Runs `body` for the active lanes in which the truth value holds, if there are any.
@@ -117,7 +134,7 @@ impl Lowering<'_> {
         if self.b.is_scalar(truth) {
             return self.when(truth, |this| body(this, active));
         }
-        let active = self.narrowed(active, truth);
+        let active = Active { is_speculative: active.is_speculative, ..self.narrowed(active, truth) };
         let bits = self.b.pure(Shape::Scalar(Type::I32), Op::MaskBits(active.mask.unwrap_or(truth)));
         self.when(bits, |this| body(this, &active));
     }

@@ -14,6 +14,7 @@ mod builder;
 mod conditional;
 mod divide;
 mod expr;
+mod idle;
 mod lanes;
 mod loops;
 mod memory;
@@ -24,7 +25,7 @@ mod statement;
 mod steady;
 mod threads;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use nestwise_ir::{Access, Affine, Type};
 use nestwise_transforms::{Plan, Refusal};
@@ -85,6 +86,8 @@ struct Lowering<'a> {
     held: BTreeMap<Access, Reg>,
     deferred: Vec<promote::Deferred>,
     partials: BTreeMap<Access, reduce::Partial>,
+    /// Each value is a quiet NaN where its truth value fails.
+    silenced: BTreeSet<(Reg, Reg)>,
     refusal: Option<Refusal>,
 }
 
@@ -127,6 +130,7 @@ impl<'a> Lowering<'a> {
             held,
             deferred,
             partials,
+            silenced: BTreeSet::new(),
             refusal: None,
         }
     }

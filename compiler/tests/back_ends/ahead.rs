@@ -54,6 +54,8 @@ fn chain(isa: Isa) -> Kernel {
     kernel(isa, [entry, task])
 }
 
+const BUILD: Build = Build { architecture: nestwise_compiler::Architecture::NATIVE, isa: Isa::Baseline };
+
 fn always() -> Guard {
     Guard { bounded: vec![], scans: vec![], condition: Cond::TRUE, extents: vec![], may_coincide: vec![] }
 }
@@ -61,10 +63,15 @@ fn always() -> Guard {
 #[test]
 fn the_static_host_serves_tasks_as_the_program_expects() {
     let (nest, guard, kernels) = (Nest::default(), always(), isas().map(chain).collect::<Vec<_>>());
-    for (compiler, openmp) in COMPILERS.iter().flat_map(|compiler| [(compiler, false), (compiler, true)]) {
-        let build = Build { isa: Isa::Baseline, openmp };
-        let added = c::ahead_of_time(&[Optimized { nest: &nest, guard: &guard, kernels: &kernels }], build);
-        let source = added.prelude + &include_str!("chain.c").replace("ENTER", &added.enter[0]);
+    let hosts = [c::Threads::None, c::Threads::Team, c::Threads::Pool];
+    for (compiler, threads) in COMPILERS.iter().flat_map(|compiler| hosts.map(|threads| (compiler, threads)))
+    {
+        let openmp = threads != c::Threads::None;
+        let added =
+            c::ahead_of_time(&[Optimized { nest: &nest, guard: &guard, kernels: &kernels, threads }], BUILD);
+        let has_team = u8::from(threads == c::Threads::Team).to_string();
+        let source = added.prelude
+            + &include_str!("chain.c").replace("ENTER", &added.enter[0]).replace("HAS_TEAM", &has_team);
         let folder = tempfile::tempdir().unwrap();
         let mut flags = vec!["-O2", "-w", "-frounding-math", "-Wl,--wrap=log", "-lm"];
         if openmp {
@@ -81,10 +88,9 @@ fn the_static_host_serves_tasks_as_the_program_expects() {
             .env_remove("NESTWISE_THREADS")
             .output()
             .unwrap();
-        let expected = format!(
-            "threads {}\nrounding kept\nerrno kept\nerrno set\nnested 0\nchild 0\n",
-            u8::from(openmp)
-        );
+        let shared = u8::from(openmp);
+        let child = if threads == c::Threads::Team { String::new() } else { format!("child {shared}\n") };
+        let expected = format!("threads {shared}\nrounding kept\nerrno kept\nerrno set\nnested 0\n{child}");
         assert_eq!(String::from_utf8_lossy(&output.stdout), expected, "{compiler}");
     }
 }
@@ -185,9 +191,11 @@ fn printed_guards_decide_as_the_evaluated_ones_do() {
     let mut random = ChaCha8Rng::seed_from_u64(1);
     let cases: Vec<_> = (0..40).map(|_| random_guard(&mut random)).collect();
     let kernels = [kernel(Isa::Baseline, [Builder::default()])];
-    let nests: Vec<_> =
-        cases.iter().map(|(nest, guard)| Optimized { nest, guard, kernels: &kernels }).collect();
-    let added = c::ahead_of_time(&nests, Build { isa: Isa::Baseline, openmp: false });
+    let nests: Vec<_> = cases
+        .iter()
+        .map(|(nest, guard)| Optimized { nest, guard, kernels: &kernels, threads: c::Threads::None })
+        .collect();
+    let added = c::ahead_of_time(&nests, BUILD);
     let arms: String =
         added.enter.iter().enumerate().map(|(n, enter)| format!("n == {n} ? {enter} : ")).collect();
     let source = format!(

@@ -52,7 +52,9 @@ int main(void) {
   nested = run_until_shared(1, 0);
   printf("nested %d\n", nested);
 
+  /* As in the original, libgomp's team would hang in a child. */
+  if (HAS_TEAM) return 0;
   if (fork() == 0) _exit(run_until_shared(1, 0));
   wait(&status);
-  printf("child %d\n", status);
+  printf("child %d\n", WIFEXITED(status) ? WEXITSTATUS(status) : -1);
 }

@@ -100,22 +100,7 @@ impl Modeller<'_, '_> {
                 limits::ARRAYS
             )));
         }
-        Ok(Model { nest, entry, records: self.spelled_records() })
-    }
-
-    fn spelled_records(&self) -> Vec<(crate::syntax::types::Record, String)> {
-        let start = self.region.statements[0].tokens.start;
-        let spelled = |&record: &crate::syntax::types::Record| {
-            let (name, declared_at) = self.program.records[record].spelling.clone()?;
-            let hidden = self
-                .region
-                .body
-                .names
-                .get(&*name)
-                .is_some_and(|scopes| scopes.iter().any(|s| s.contains(&start)));
-            (declared_at < start && !hidden).then_some((record, name))
-        };
-        self.records.iter().filter_map(spelled).collect()
+        Ok(Model { nest, entry, beliefs: self.layout_beliefs()?, precondition: self.precondition })
     }
 
     /// Everything read on entry is watched, also what cancelled out of the nest's own expressions.
@@ -404,7 +389,7 @@ impl Modeller<'_, '_> {
     }
 
     fn field_name(&self, record_bytes: i64, offset: i64) -> String {
-        let records = self.records.iter().map(|&record| &self.program.records[record]);
+        let records = self.records.keys().map(|&record| &self.program.records[record]);
         let mut fields = records
             .filter(|info| info.layout.is_some_and(|layout| layout.bytes == record_bytes))
             .flat_map(|info| &info.fields);

@@ -48,7 +48,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
             return Ok(self.length(length)? * self.size_of(element)?);
         }
         if let Type::Record(record) = ty {
-            self.records.insert(*record);
+            self.records.entry(*record).or_default();
         }
         let layout = ty.layout(&self.program.records);
         Ok(i128::from(layout.ok_or_else(|| self.blocked("involves a type of unknown size", None))?.bytes)
@@ -109,7 +109,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
         }
         let offset =
             info.fields[field].offset.ok_or_else(|| self.blocked("has an offset that is not known", None))?;
-        self.records.insert(record);
+        self.records.entry(record).or_default().insert(field);
         Ok(whole.at_member(info.layout.map_or(0, |layout| layout.bytes), offset))
     }
 

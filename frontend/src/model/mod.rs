@@ -5,6 +5,7 @@
 //! bounds and conditions use the remembered form, so most integer assignments end up dead and are dropped.
 //! Memory is first believed not to be written; a pass that learns otherwise is run again.
 
+mod accumulation;
 mod assemble;
 mod branches;
 mod calls;
@@ -18,8 +19,11 @@ mod forward;
 mod induction;
 mod integers;
 mod invariants;
+mod layout;
+mod library;
 mod loops;
 mod memory;
+mod openmp;
 mod poly;
 mod shapes;
 mod statements;
@@ -67,8 +71,10 @@ pub struct Region<'t, 'a> {
 pub struct Model {
     pub nest: Nest,
     pub entry: Entry,
-    /// The structs whose layout it relies on, and how to name them where the nest starts.
-    pub records: Vec<(Record, String)>,
+    /// Constant expressions in C: the sizes and offsets that it relies on.
+    pub beliefs: Vec<String>,
+    /// An expression in C. Where it is 0, the original must run.
+    pub precondition: Option<String>,
 }
 
 type Modelled<T> = Result<T, Box<Declined>>;
@@ -116,7 +122,9 @@ struct Modeller<'t, 'a> {
     places: IndexSet<Place>,
     locals: Vec<LocalInfo>,
     counters: PrimaryMap<Counter, DraftCounter>,
-    records: BTreeSet<Record>,
+    /// The structs whose layout it relies on, with the fields that it uses.
+    records: BTreeMap<Record, BTreeSet<usize>>,
+    precondition: Option<String>,
     /// The places of scalars that only their names reach, and whether each outlives the nest.
     cells: BTreeMap<Array, bool>,
     /// Values read from memory on entry that the nest must not overwrite.
@@ -178,7 +186,8 @@ impl<'t, 'a> Modeller<'t, 'a> {
             places: IndexSet::new(),
             locals: Vec::new(),
             counters: PrimaryMap::new(),
-            records: BTreeSet::new(),
+            records: BTreeMap::new(),
+            precondition: None,
             cells: BTreeMap::new(),
             watched: BTreeSet::new(),
             calls: Vec::new(),
@@ -193,9 +202,22 @@ impl<'t, 'a> Modeller<'t, 'a> {
 
     /// Gives the final values of the pointer variables that outlive the region.
     fn region(&mut self) -> Modelled<Vec<(Variable, nestwise_ir::Expr)>> {
+        let statements = self.region.statements;
+        let tokens = match self.region.standalone {
+            true => self.region.function.tokens.clone(),
+            false => statements[0].tokens.start..statements[statements.len() - 1].tokens.end,
+        };
+        self.require_effects_in(statements, tokens)?;
         self.bind_outer_variables()?;
         self.sequence(&self.region.statements.iter().collect::<Vec<_>>())?;
         self.pointer_exits()
+    }
+
+    /// Only the statements are modelled, so they must have every side effect among the tokens.
+    fn require_effects_in(&mut self, statements: &[Stmt], tokens: Range<usize>) -> Modelled<()> {
+        let Some(effect) = self.program.effect_outside(statements, tokens) else { return Ok(()) };
+        self.at = effect;
+        Err(self.blocked("is evaluated as part of a type", Some("compute it in a statement of its own")))
     }
 
     fn mode(&self) -> Mode {

@@ -2,8 +2,8 @@
 
 use super::branches::as_cond;
 use super::{Modelled, Modeller};
-use crate::syntax::ast::{Stmt, StmtKind, Syntax, Variable};
-use crate::syntax::pragma::{Mode, OpenMp};
+use crate::syntax::ast::{Stmt, StmtKind, Syntax};
+use crate::syntax::pragma::Mode;
 
 /// Whether control may leave it by `continue` or `return`. Loops refuse a `return` themselves.
 fn may_jump(stmt: &Stmt) -> bool {
@@ -71,7 +71,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
         }
     }
 
-    fn bare_statement(&mut self, stmt: &Stmt<'a>) -> Modelled<()> {
+    pub(super) fn bare_statement(&mut self, stmt: &Stmt<'a>) -> Modelled<()> {
         match &stmt.kind {
             StmtKind::Expr(expr) => self.effect(expr),
             StmtKind::Declare(list) => {
@@ -147,60 +147,5 @@ impl<'t, 'a> Modeller<'t, 'a> {
             true
         });
         exit.map_or(Ok(()), |exit| Err(self.early_exit(exit)))
-    }
-
-    /// An OpenMP construct, as a team of one thread runs it.
-    fn construct(&mut self, stmt: &Stmt<'a>, pragma: &OpenMp<'a>) -> Modelled<()> {
-        if let Some(word) = pragma.unmodelled {
-            return Err(
-                self.declined(format!("OpenMP's `{word}` synchronizes threads or is not modelled"), None)
-            );
-        }
-        if (pragma.shares_work || pragma.standalone) && !pragma.parallel && self.replicated.is_none() {
-            let reason = format!("`omp {}` belongs to a team that starts outside the nest", pragma.name);
-            return Err(self.declined(reason, Some("use `omp parallel for`")));
-        }
-        let assigned = self.assigned_in([Syntax::Stmt(stmt)]);
-        let changes = |variable: &&Variable| {
-            assigned.contains(variable) || !self.program.variables[**variable].ty.is_scalar()
-        };
-        if let Some(&variable) = pragma.first_private.iter().find(changes) {
-            let name = self.variable_name(variable);
-            return Err(self.declined(
-                format!("the firstprivate `{name}` may change, differently in each thread"),
-                None,
-            ));
-        }
-        let (replicated, reductions) = (self.replicated, self.reductions.len());
-        if pragma.parallel || pragma.shares_work {
-            self.replicated = (!pragma.shares_work).then_some(self.locals.len());
-        }
-        self.reductions.extend(&pragma.reductions);
-        let mut originals = Vec::new();
-        for variable in self.privatized(stmt, pragma) {
-            originals.push((variable, self.bindings.remove(&variable)));
-            self.declare(variable, &self.program.variables[variable].ty)?;
-        }
-        self.bare_statement(stmt)?;
-        for (variable, original) in originals.into_iter().rev() {
-            self.bindings.remove(&variable);
-            self.bindings.extend(original.map(|binding| (variable, binding)));
-        }
-        self.replicated = replicated;
-        self.reductions.truncate(reductions);
-        Ok(())
-    }
-
-    /// The variables whose originals the construct leaves as they were.
-    fn privatized(&self, stmt: &Stmt<'a>, pragma: &OpenMp<'a>) -> Vec<Variable> {
-        let mut private = pragma.private.clone();
-        if pragma.shares_work && !pragma.simd {
-            let loops = std::iter::successors(stmt.as_loop(), |outer| outer.body.unbraced().as_loop());
-            private.extend(
-                self.assigned_in(loops.take(pragma.loops).flat_map(|inner| &inner.init).map(Syntax::Stmt)),
-            );
-        }
-        private.retain(|variable| !pragma.last_private.contains(variable));
-        private
     }
 }

@@ -9,7 +9,7 @@ use super::value::{Base, Index, Number, Pointer, Value};
 use super::{Modelled, Modeller};
 use crate::entry::Source;
 use crate::liveness::Point;
-use crate::syntax::ast::{Expr, ExprKind, Syntax, Variable};
+use crate::syntax::ast::{Expr, ExprKind, Scopes, Syntax, Variable};
 use crate::syntax::types::Type;
 
 /// An integer expression with more operations is read back from its variable rather than repeated.
@@ -48,10 +48,14 @@ impl<'t, 'a> Modeller<'t, 'a> {
     /// Whether its name means it at the start of the region, where the entry code stands.
     pub(super) fn is_visible(&self, variable: Variable) -> bool {
         let info = &self.program.variables[variable];
+        self.is_in_scope(&self.region.body.names, info.name, info.declared_at, info.file_scope)
+    }
+
+    pub(super) fn is_in_scope(&self, all: &Scopes, name: &str, declared_at: usize, file_scope: bool) -> bool {
         let start = self.region.statements[0].tokens.start;
-        let scopes = self.region.body.names.get(info.name).into_iter().flatten();
+        let scopes = all.get(name).into_iter().flatten();
         let innermost = scopes.filter(|scope| scope.contains(&start)).map(|scope| scope.start).max();
-        info.declared_at <= start && innermost == (!info.file_scope).then_some(info.declared_at)
+        declared_at <= start && innermost == (!file_scope).then_some(declared_at)
     }
 
     pub(super) fn is_reachable(&self, variable: Variable) -> bool {
@@ -94,30 +98,19 @@ impl<'t, 'a> Modeller<'t, 'a> {
         'a: 's,
     {
         let mut assigned = BTreeSet::new();
-        let mut callees: Vec<&str> = Vec::new();
-        let mut scan = |code: Syntax<'_, 'a>, callees: &mut Vec<&'a str>, own: bool| {
-            code.walk(&mut |node| {
-                match node.expr_kind() {
-                    Some(ExprKind::Assign(_, target, _))
-                        if let ExprKind::Variable(variable) = target.kind =>
+        for own in code {
+            for (at, code) in self.program.with_callees(own).into_iter().enumerate() {
+                code.walk(&mut |node| {
+                    if let Some(ExprKind::Assign(_, target, _)) = node.expr_kind()
+                        && let ExprKind::Variable(variable) = target.kind
                     {
                         let info = &self.program.variables[variable];
-                        if info.ty.is_scalar() && (own || !info.automatic) {
+                        if info.ty.is_scalar() && (at == 0 || !info.automatic) {
                             assigned.insert(variable);
                         }
                     }
-                    Some(ExprKind::Function(name)) if !callees.contains(name) => callees.push(name),
-                    _ => {}
-                }
-                true
-            });
-        };
-        code.into_iter().for_each(|code| scan(code, &mut callees, true));
-        let mut next = 0;
-        while let Some(name) = callees.get(next) {
-            next += 1;
-            if let Some((_, body)) = self.program.body_of(name) {
-                scan(Syntax::Stmt(&body.block), &mut callees, false);
+                    true
+                });
             }
         }
         assigned

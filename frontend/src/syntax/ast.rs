@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::lexer::{Place, Tokens};
 use super::pragma::{Mode, OpenMp};
+use super::symbols::Symbol;
 use super::types::{Record, Records, Type};
 
 pub struct Program<'a> {
@@ -18,6 +19,9 @@ pub struct Program<'a> {
     /// The definitions outside system headers, in source order.
     pub functions: Vec<Definition<'a>>,
     pub function_named: FxHashMap<&'a str, usize>,
+    pub symbols: FxHashMap<&'a str, Symbol>,
+    /// The tokens of each side effect that was read, in source order.
+    pub effects: Vec<Range<usize>>,
 }
 
 pub struct Definition<'a> {
@@ -26,8 +30,6 @@ pub struct Definition<'a> {
     /// From the `(` of the parameters to the end of the body.
     pub tokens: Range<usize>,
     pub mode: Mode,
-    /// Another definition may replace it when the program is linked.
-    pub weak: bool,
     pub has_loop: bool,
     /// `None` when nothing needed it.
     pub body: Option<Result<Body<'a>, Lost>>,
@@ -39,9 +41,12 @@ pub struct Body<'a> {
     pub block: Stmt<'a>,
     /// The indices of its parameters and local variables.
     pub variables: Range<usize>,
-    /// Every name that it declares, and the tokens over which that is in scope.
-    pub names: FxHashMap<&'a str, Vec<Range<usize>>>,
+    pub names: Scopes<'a>,
+    pub tags: Scopes<'a>,
 }
+
+/// What a function declares, and the tokens over which each declaration is in scope.
+pub type Scopes<'a> = FxHashMap<&'a str, Vec<Range<usize>>>;
 
 /// The parser gave up at a token.
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +67,7 @@ pub struct VariableInfo<'a> {
     pub declared_at: usize,
     pub automatic: bool,
     pub file_scope: bool,
+    pub thread_local: bool,
     /// `const` stood among the specifiers.
     pub const_specified: bool,
     /// It is written somewhere other than in its initializer.
@@ -299,6 +305,28 @@ impl<'a> Program<'a> {
     pub fn body_of(&self, name: &str) -> Option<(&Definition<'a>, &Body<'a>)> {
         let definition = &self.functions[*self.function_named.get(name)?];
         Some((definition, definition.body.as_ref()?.as_ref().ok()?))
+    }
+
+    /// `code`, and the bodies of the functions that it calls at any remove.
+    pub fn with_callees<'t>(&'t self, code: Syntax<'t, 'a>) -> Vec<Syntax<'t, 'a>> {
+        let (mut all, mut called, mut next) = (vec![code], Vec::new(), 0);
+        while let Some(&code) = all.get(next) {
+            next += 1;
+            code.walk(&mut |node| {
+                if let Some(ExprKind::Function(name)) = node.expr_kind()
+                    && !called.contains(name)
+                {
+                    called.push(*name);
+                    all.extend(self.body_of(name).map(|(_, body)| Syntax::Stmt(&body.block)));
+                }
+                true
+            });
+        }
+        all
+    }
+
+    pub fn words(&self, tokens: Range<usize>) -> impl Iterator<Item = &'a str> + '_ {
+        self.tokens.list[tokens].iter().map(|token| token.text)
     }
 
     pub fn line(&self, token: usize) -> u32 {

@@ -6,9 +6,9 @@ use std::rc::Rc;
 use nestwise_ir::Type as Number;
 
 use super::ast::{Expr, ExprKind, StmtKind, Syntax, Variable};
+use super::attributes::{Alignment, Attributes};
 use super::lexer::Kind;
 use super::parser::{Meaning, Parsed, Parser};
-use super::pragma::Mode;
 use super::types::{Layout, Length, Type, VariableLength};
 use crate::limits;
 
@@ -26,17 +26,19 @@ pub struct Specifiers<'a> {
     /// `__auto_type`
     inferred: bool,
     attributes: Attributes,
+    pub storage: Storage,
+    /// What the typedef that names `ty` has in place of its own alignment.
+    alignment: Option<Alignment>,
+    /// `typeof` gave `ty`, and may have given an alignment with it.
+    pub is_copied: bool,
 }
 
+/// The keywords that say who else may see or replace what is declared.
 #[derive(Clone, Copy, Default)]
-pub struct Attributes {
-    pub mode: Mode,
-    pub weak: bool,
-    pub cleanup: bool,
-    pub packed: bool,
-    pub alignment: Option<i64>,
-    /// It makes a vector, or changes the width or the byte order.
-    pub changes_type: bool,
+pub struct Storage {
+    pub internal: bool,
+    pub inline: bool,
+    pub thread_local: bool,
 }
 
 pub struct Declarator<'a> {
@@ -44,6 +46,8 @@ pub struct Declarator<'a> {
     pub name: &'a str,
     pub ty: Type<'a>,
     pub attributes: Attributes,
+    /// What a typedef has given `ty` in place of its own alignment.
+    pub alignment: Option<Alignment>,
     /// The `(` of a function's own parameters.
     pub parameters: Option<usize>,
 }
@@ -89,8 +93,16 @@ fn keyword(text: &str) -> Option<Keyword> {
 
 impl Specifiers<'_> {
     pub fn implicit_int() -> Self {
-        let attributes = Attributes::default();
-        Specifiers { ty: Type::INT, class: Class::Automatic, constant: false, inferred: false, attributes }
+        Specifiers {
+            ty: Type::INT,
+            class: Class::Automatic,
+            constant: false,
+            inferred: false,
+            attributes: Attributes::default(),
+            storage: Storage::default(),
+            alignment: None,
+            is_copied: false,
+        }
     }
 }
 
@@ -103,7 +115,7 @@ impl<'a> Parser<'a, '_> {
 
     pub fn starts_type(&self, text: &str) -> bool {
         text != "__extension__"
-            && (self.keyword(text).is_some() || matches!(self.lookup(text), Some(Meaning::Typedef(_))))
+            && (self.keyword(text).is_some() || matches!(self.lookup(text), Some(Meaning::Typedef(..))))
     }
 
     pub fn starts_declaration(&self) -> bool {
@@ -146,14 +158,14 @@ impl<'a> Parser<'a, '_> {
             return self.lost("a declaration has no name");
         }
         if specifiers.class == Class::Typedef {
-            if let (Type::Record(record), 1) = (&declarator.ty, self.scopes.len()) {
-                self.program.records[*record]
-                    .spelling
-                    .get_or_insert_with(|| (declarator.name.to_owned(), self.at));
+            if let Type::Record(record) = declarator.ty {
+                self.name_record(record, None, declarator.name);
             }
-            self.declare(declarator.name, Meaning::Typedef(declarator.ty));
+            let alignment = declarator.attributes.alignment.or(declarator.alignment);
+            self.declare(declarator.name, Meaning::Typedef(declarator.ty, alignment));
             return Ok(None);
         }
+        self.note_symbol(specifiers, &declarator);
         if let Type::Function(_) = declarator.ty {
             self.declare(declarator.name, Meaning::Function(declarator.ty));
             return Ok(None);
@@ -237,13 +249,19 @@ impl<'a> Parser<'a, '_> {
             let Some(keyword) = self.keyword(text) else {
                 let typeless = named.is_none() && !specifiers.inferred && basic.iter().all(|w| is_complex(w));
                 match self.lookup(text) {
-                    Some(Meaning::Typedef(ty)) if typeless => named = Some(ty.clone()),
+                    Some(Meaning::Typedef(ty, alignment)) if typeless => {
+                        (named, specifiers.alignment) = (Some(ty.clone()), *alignment);
+                    }
                     _ => break,
                 }
                 self.advance();
                 continue;
             };
             self.advance();
+            specifiers.storage.internal |= text == "static";
+            specifiers.storage.inline |= text.contains("inline");
+            specifiers.storage.thread_local |= matches!(text, "_Thread_local" | "__thread" | "thread_local");
+            specifiers.is_copied |= keyword == Keyword::TypeOf;
             match keyword {
                 Keyword::Class(class) => specifiers.class = class,
                 Keyword::Const => specifiers.constant = true,
@@ -307,49 +325,12 @@ impl<'a> Parser<'a, '_> {
     /// type-of: "(" (type-name | expression) ")"
     fn type_of(&mut self) -> Parsed<Type<'a>> {
         self.expect("(")?;
-        let ty = if self.starts_type(self.peek()) { self.type_name()? } else { self.expression()?.ty };
+        let ty = self.for_its_type(|parser| match parser.starts_type(parser.peek()) {
+            true => parser.type_name(),
+            false => Ok(parser.expression()?.ty),
+        })?;
         self.expect(")")?;
         Ok(ty)
-    }
-
-    /// attribute: "__attribute__" "(" ... ")" | "[" "[" ... "]" "]" | "asm" "(" ... ")" | "_Alignas" "(" ... ")"
-    pub fn attributes(&mut self, attributes: &mut Attributes) -> Parsed<()> {
-        loop {
-            let start = self.at;
-            match (self.peek(), self.peek_second()) {
-                ("[", "[") => {}
-                ("__attribute__" | "__attribute" | "_Alignas" | "__declspec" | "__asm" | "__asm__", "(") => {
-                    self.at += 1;
-                }
-                ("asm" | "alignas", "(") if self.lookup(self.peek()).is_none() => self.at += 1,
-                _ => return Ok(()),
-            }
-            self.skip_balanced();
-            let words = &self.program.tokens.list[start..self.at];
-            let mut optimizes = false;
-            for (index, word) in words.iter().enumerate() {
-                match word.text.trim_matches('_') {
-                    "vector_size"
-                    | "ext_vector_type"
-                    | "matrix_type"
-                    | "mode"
-                    | "address_space"
-                    | "scalar_storage_order"
-                    | "neon_vector_type" => attributes.changes_type = true,
-                    "weak" | "ifunc" => attributes.weak = true,
-                    "cleanup" => attributes.cleanup = true,
-                    "packed" => attributes.packed = true,
-                    "optnone" | "naked" => attributes.mode.off = Some("its function must not be optimized"),
-                    "optimize" => optimizes = true,
-                    "aligned" | "Alignas" | "alignas" => {
-                        let argument = words.get(index + 2).and_then(|word| word.text.parse().ok());
-                        attributes.alignment = argument.or(Some(0));
-                    }
-                    setting if optimizes => attributes.mode.optimize(setting),
-                    _ => {}
-                }
-            }
-        }
     }
 
     /// declarator: ("*" qualifier*)* (name | "(" declarator ")")? ("[" length "]" | "(" parameters ")")*
@@ -362,6 +343,8 @@ impl<'a> Parser<'a, '_> {
         }
         let parameters =
             if let Some(Derivation::Function(at)) = derivations.first() { Some(*at) } else { None };
+        let is_array = |derivation: &Derivation| matches!(derivation, Derivation::Array(_));
+        let alignment = specifiers.alignment.filter(|_| derivations.iter().all(is_array));
         let mut ty = specifiers.ty.clone();
         if attributes.changes_type {
             ty = Type::Opaque("a vector, or a type changed by an attribute", None);
@@ -374,7 +357,7 @@ impl<'a> Parser<'a, '_> {
                 Derivation::Function(_) => Type::Function(Rc::new(ty)),
             };
         }
-        Ok(Declarator { name, ty, attributes, parameters })
+        Ok(Declarator { name, ty, attributes, alignment, parameters })
     }
 
     /// Collects them from the name outwards, and gives the name.
@@ -433,11 +416,6 @@ impl<'a> Parser<'a, '_> {
         let expr = self.assignment()?;
         if let Some(length) = self.constant(&expr) {
             return Ok(Length::Fixed(length));
-        }
-        let acts =
-            |node: Syntax| matches!(node.expr_kind(), Some(ExprKind::Assign(..) | ExprKind::Statements(_)));
-        if Syntax::Expr(&expr).any(&mut |node| acts(node)) {
-            return self.lost("an array length has a side effect");
         }
         Syntax::Expr(&expr).walk(&mut |node| {
             if let Some(ExprKind::Variable(variable)) = node.expr_kind() {

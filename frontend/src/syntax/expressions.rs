@@ -52,6 +52,7 @@ impl<'a> Parser<'a, '_> {
                 depth.max(if let Syntax::Expr(child) = child { child.depth } else { limits::NESTING / 8 });
         });
         expr.depth = depth + 1;
+        self.note_effect(&expr);
         if depth >= limits::NESTING { self.lost("an expression nests too deeply") } else { Ok(expr) }
     }
 
@@ -220,13 +221,13 @@ impl<'a> Parser<'a, '_> {
 
     fn size_of(&mut self, start: usize, operator: &str) -> Parsed<Expr<'a>> {
         let operand_start = self.at;
-        let ty = match self.parenthesized_type()? {
-            Some(ty) if self.peek() != "{" => ty,
+        let ty = self.for_its_type(|parser| match parser.parenthesized_type()? {
+            Some(ty) if parser.peek() != "{" => Ok(ty),
             _ => {
-                self.at = operand_start;
-                self.nested(Self::unary)?.ty
+                parser.at = operand_start;
+                Ok(parser.nested(Self::unary)?.ty)
             }
-        };
+        })?;
         let kind =
             if operator == "sizeof" { ExprKind::SizeOf(ty) } else { ExprKind::Other("an alignment", vec![]) };
         self.node(start, kind, Type::Number(Number::U64))
@@ -410,7 +411,8 @@ impl<'a> Parser<'a, '_> {
             ExprKind::Conditional(condition, a, b) => {
                 self.constant(if self.constant(condition)? != 0 { a } else { b })?
             }
-            ExprKind::SizeOf(ty) => self.layout(ty)?.bytes,
+            // The host compiler confirms the plain rules of layout, but not a size that has been folded away.
+            ExprKind::SizeOf(ty) if !ty.is_realigned(&self.program.records) => self.layout(ty)?.bytes,
             _ => return None,
         };
         Some(ty.wrap(value))

@@ -5,7 +5,9 @@
 //! declaration, and gives up any function that mentions a name it does not know.
 
 pub mod ast;
+mod attributes;
 mod declarations;
+pub mod effects;
 mod expressions;
 pub mod lexer;
 mod literals;
@@ -13,6 +15,7 @@ mod parser;
 pub mod pragma;
 mod records;
 mod statements;
+pub mod symbols;
 pub mod types;
 
 pub use parser::{Bodies, parse};

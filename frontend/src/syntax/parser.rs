@@ -5,12 +5,17 @@ use std::ops::Range;
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
-use super::ast::{Body, Definition, Lost, Program, Variable, VariableInfo};
+use super::ast::{Body, Definition, Lost, Program, Scopes, Variable, VariableInfo};
+use super::attributes::Alignment;
 use super::declarations::{Class, Declarator, Specifiers};
 use super::lexer::{Directive, Kind, Token, tokenize};
 use super::pragma::{self, Mode};
+use super::symbols::{SystemDefinition, Variants};
 use super::types::{Layout, Type};
 use crate::{Options, limits};
+
+/// A file that calls these wants what `FENV_ACCESS` promises, though gcc has no such pragma.
+const READ_EXCEPTION_FLAGS: [&str; 2] = ["fetestexcept", "fegetexceptflag"];
 
 pub type Parsed<T> = Result<T, Lost>;
 
@@ -24,7 +29,8 @@ pub enum Bodies {
 #[derive(Clone)]
 pub enum Meaning<'a> {
     Variable(Variable),
-    Typedef(Type<'a>),
+    /// With the alignment that it has in place of the type's own.
+    Typedef(Type<'a>, Option<Alignment>),
     Function(Type<'a>),
     /// Its value, if that is known and an `int`.
     Enumerator(Option<i64>),
@@ -34,7 +40,7 @@ pub enum Meaning<'a> {
 pub struct Scope<'a> {
     /// With the token at which each comes into scope.
     names: FxHashMap<&'a str, (Meaning<'a>, usize)>,
-    pub tags: FxHashMap<&'a str, Type<'a>>,
+    pub tags: FxHashMap<&'a str, (Type<'a>, usize)>,
 }
 
 pub struct Parser<'a, 'o> {
@@ -52,9 +58,15 @@ pub struct Parser<'a, 'o> {
     /// The first declaration outside system headers that was skipped.
     skipped: Option<Lost>,
     pub called: Vec<&'a str>,
-    local_names: FxHashMap<&'a str, Vec<Range<usize>>>,
-    /// What the prototypes of a function said of it.
-    promised: FxHashMap<&'a str, (Mode, bool)>,
+    local_names: Scopes<'a>,
+    local_tags: Scopes<'a>,
+    /// How many directives [`Parser::read_symbol_pragmas`] has passed.
+    pub directives_read: usize,
+    /// Whether each open `#pragma GCC visibility push` exports.
+    pub visibilities: Vec<bool>,
+    pub variants: Variants,
+    /// The names in live `threadprivate` pragmas, of any scope.
+    thread_private: Vec<&'a str>,
 }
 
 /// Also gives the first declaration that had to be skipped.
@@ -65,6 +77,8 @@ pub fn parse<'a>(source: &'a [u8], options: &Options, bodies: Bodies) -> (Progra
         records: PrimaryMap::new(),
         functions: Vec::new(),
         function_named: FxHashMap::default(),
+        symbols: FxHashMap::default(),
+        effects: Vec::new(),
     };
     let packing = program.tokens.directives.iter().find(|directive| {
         matches!(pragma::words(directive.text)[..], ["pack" | "scalar_storage_order" | "ms_struct", ..])
@@ -81,12 +95,20 @@ pub fn parse<'a>(source: &'a [u8], options: &Options, bodies: Bodies) -> (Progra
         skipped: None,
         called: Vec::new(),
         local_names: FxHashMap::default(),
-        promised: FxHashMap::default(),
+        local_tags: FxHashMap::default(),
+        directives_read: 0,
+        visibilities: Vec::new(),
+        variants: Variants::default(),
+        thread_private: Vec::new(),
     };
     parser.declare_builtin_types();
     parser.translation_unit();
     parser.apply_file_pragmas();
     parser.read_bodies(bodies);
+    for info in parser.program.variables.values_mut().filter(|info| !info.automatic) {
+        info.thread_local |= parser.thread_private.contains(&info.name);
+    }
+    parser.program.effects.sort_by_key(|effect| effect.start);
     (parser.program, parser.skipped)
 }
 
@@ -97,15 +119,16 @@ impl<'a> Parser<'a, '_> {
             __float128 __float80 __ibm128 __fp16 __bf16 _Float16 _Float32 _Float64 _Float128 _Float32x \
             _Float64x _Float128x _Decimal32 _Decimal64 _Decimal128";
         for name in names.split(' ') {
-            self.declare(name, Meaning::Typedef(Type::UNKNOWN));
+            self.declare(name, Meaning::Typedef(Type::UNKNOWN, None));
         }
-        self.declare("bool", Meaning::Typedef(Type::Bool));
+        self.declare("bool", Meaning::Typedef(Type::Bool, None));
     }
 
     /// translation-unit: external-declaration*
     fn translation_unit(&mut self) {
         while self.token().kind != Kind::End {
             let start = self.at;
+            self.read_symbol_pragmas();
             if let Err(lost) = self.external_declaration() {
                 if !self.is_system(start) {
                     self.skipped.get_or_insert(lost);
@@ -114,6 +137,10 @@ impl<'a> Parser<'a, '_> {
                 self.skip_declaration();
             }
             self.length_reads.clear();
+        }
+        self.read_symbol_pragmas();
+        for info in self.program.variables.values_mut() {
+            info.const_specified &= !self.program.symbols.get(info.name).is_some_and(|symbol| symbol.weak);
         }
     }
 
@@ -141,27 +168,12 @@ impl<'a> Parser<'a, '_> {
         let specifiers = self.specifiers()?;
         while !self.eat(";") {
             let declarator = self.declarator(&specifiers)?;
-            if let (Type::Function(result), Some(parameters)) = (&declarator.ty, declarator.parameters) {
-                let attributes = declarator.attributes;
-                let mut promised = (attributes.mode, attributes.weak);
-                if attributes.mode.off.is_some() || attributes.mode.strict || attributes.mode.signed_wraps {
-                    self.promised.insert(declarator.name, promised);
-                } else if attributes.weak {
-                    self.promised.entry(declarator.name).or_default().1 = true;
-                }
-                if !matches!(self.peek(), "," | ";" | "=") {
-                    if let Some((mode, weak)) = self.promised.get(declarator.name) {
-                        promised.0.merge(*mode);
-                        promised.1 |= weak;
-                    }
-                    self.declare(declarator.name, Meaning::Function(declarator.ty.clone()));
-                    return self.definition(
-                        declarator.name,
-                        Type::clone(result),
-                        start..parameters,
-                        promised,
-                    );
-                }
+            if let (Type::Function(result), Some(parameters)) = (&declarator.ty, declarator.parameters)
+                && !matches!(self.peek(), "," | ";" | "=")
+            {
+                self.note_symbol(&specifiers, &declarator);
+                self.declare(declarator.name, Meaning::Function(declarator.ty.clone()));
+                return self.definition(declarator.name, Type::clone(result), start..parameters);
             }
             self.init_declarator(&specifiers, declarator)?;
             if self.peek() != ";" {
@@ -172,13 +184,7 @@ impl<'a> Parser<'a, '_> {
     }
 
     /// Notes where a function is, and skips it. `head` ends at the `(` of its parameters.
-    fn definition(
-        &mut self,
-        name: &'a str,
-        result: Type<'a>,
-        head: Range<usize>,
-        (mut mode, weak): (Mode, bool),
-    ) -> Parsed<()> {
+    fn definition(&mut self, name: &'a str, result: Type<'a>, head: Range<usize>) -> Parsed<()> {
         while self.peek() != "{" {
             if self.token().kind == Kind::End {
                 return self.lost("a function has no body");
@@ -188,8 +194,12 @@ impl<'a> Parser<'a, '_> {
         let opening = self.at;
         self.skip_balanced();
         if self.is_system(opening) {
+            let body = self.program.tokens.list[opening..self.at].iter().map(|token| token.text);
+            self.program.symbols.entry(name).or_default().system_definition =
+                Some(SystemDefinition::of(body));
             return Ok(());
         }
+        let mut mode = self.program.symbol(name).mode;
         if self.directives(head.start..head.start + 1).iter().any(is_opt_out) {
             mode.off = Some(Mode::OPTED_OUT);
         }
@@ -197,13 +207,23 @@ impl<'a> Parser<'a, '_> {
             self.program.tokens.list[opening..self.at].iter().any(|t| matches!(t.text, "for" | "while"));
         let tokens = head.end..self.at;
         self.program.function_named.insert(name, self.program.functions.len());
-        self.program.functions.push(Definition { name, result, tokens, mode, weak, has_loop, body: None });
+        self.program.functions.push(Definition { name, result, tokens, mode, has_loop, body: None });
         Ok(())
     }
 
     /// A pragma in a function holds for all of it, and one outside for all that follow.
     fn apply_file_pragmas(&mut self) {
         let mut outside = Mode::default();
+        let reads_flags = |function: &Definition| {
+            self.program.words(function.tokens.clone()).any(|word| READ_EXCEPTION_FLAGS.contains(&word))
+        };
+        let off = self
+            .program
+            .functions
+            .iter()
+            .any(reads_flags)
+            .then_some("its file reads the floating-point exception flags");
+        self.program.functions.iter_mut().for_each(|function| function.mode.off = function.mode.off.or(off));
         let mut saved = Vec::new();
         let mut functions = self.program.functions.iter_mut().peekable();
         let mut thread_private = Vec::new();
@@ -223,10 +243,8 @@ impl<'a> Parser<'a, '_> {
             }
         }
         functions.for_each(|function| function.mode.merge(outside));
-        for name in thread_private.into_iter().filter(|_| self.options.openmp) {
-            if let Some(variable) = self.variable_named(name) {
-                self.program.variables[variable].ty = Type::Opaque("a threadprivate variable", None);
-            }
+        if self.options.openmp {
+            self.thread_private = thread_private;
         }
     }
 
@@ -250,6 +268,7 @@ impl<'a> Parser<'a, '_> {
         self.recover(self.program.functions[index].tokens.start);
         self.pragmas_from = 0;
         self.local_names.clear();
+        self.local_tags.clear();
         self.program.functions[index].body = Some(self.function_body());
     }
 
@@ -286,7 +305,8 @@ impl<'a> Parser<'a, '_> {
         let block = self.statement()?;
         self.close_scope();
         let variables = first_variable..self.program.variables.len();
-        Ok(Body { parameters, prototyped, block, variables, names: std::mem::take(&mut self.local_names) })
+        let (names, tags) = (std::mem::take(&mut self.local_names), std::mem::take(&mut self.local_tags));
+        Ok(Body { parameters, prototyped, block, variables, names, tags })
     }
 
     fn parameter(&mut self, specifiers: &Specifiers<'a>, mut declarator: Declarator<'a>) -> Variable {
@@ -306,6 +326,7 @@ impl<'a> Parser<'a, '_> {
             declared_at: self.at,
             automatic: !file_scope && specifiers.class == Class::Automatic,
             file_scope,
+            thread_local: specifiers.storage.thread_local,
             const_specified: specifiers.constant && !attributes.weak,
             assigned: false,
             exposed: false,
@@ -332,8 +353,12 @@ impl<'a> Parser<'a, '_> {
     }
 
     pub fn close_scope(&mut self) {
-        for (name, (_, from)) in self.scopes.pop().into_iter().flat_map(|scope| scope.names) {
+        let scope = self.scopes.pop().unwrap_or_default();
+        for (name, (_, from)) in scope.names {
             self.local_names.entry(name).or_default().push(from..self.at);
+        }
+        for (tag, (_, from)) in scope.tags {
+            self.local_tags.entry(tag).or_default().push(from..self.at);
         }
     }
 

@@ -92,7 +92,10 @@ pub struct OpenMp<'a> {
     pub private: Vec<Variable>,
     pub first_private: Vec<Variable>,
     pub last_private: Vec<Variable>,
-    pub reductions: Vec<Variable>,
+    /// Each with its operator.
+    pub reductions: Vec<(&'a str, Variable)>,
+    /// The expression of its `if` clause, which has no side effect.
+    pub condition: Option<String>,
     /// The variables whose values its clauses may read.
     pub reads: Vec<Variable>,
 }
@@ -122,10 +125,13 @@ impl<'a> OpenMp<'a> {
         Some(pragma)
     }
 
-    fn clause(&mut self, word: &'a str, arguments: &[&str], lookup: &dyn Fn(&str) -> Option<Variable>) {
+    fn clause(&mut self, word: &'a str, arguments: &[&'a str], lookup: &dyn Fn(&str) -> Option<Variable>) {
         let variables = |words: &[&str]| words.iter().filter_map(|word| lookup(word)).collect::<Vec<_>>();
         if word != "private" {
             self.reads.extend(variables(arguments));
+        }
+        if word != "reduction" && may_act(arguments) {
+            self.unmodelled.get_or_insert(word);
         }
         match word {
             "parallel" => self.parallel = true,
@@ -143,17 +149,23 @@ impl<'a> OpenMp<'a> {
             "firstprivate" => self.first_private.extend(variables(arguments)),
             "lastprivate" => self.last_private.extend(variables(arguments)),
             "reduction" => match arguments {
-                ["+" | "-" | "*" | "&" | "|" | "^" | "&&" | "||" | "min" | "max", ":", list @ ..] => {
+                [operator @ ("+" | "-" | "*" | "&" | "|" | "^" | "min" | "max"), ":", list @ ..]
+                    if !may_act(list) =>
+                {
                     let items = list.split(|word| *word == ",").filter_map(|item| lookup(item.first()?));
-                    self.reductions.extend(items);
+                    self.reductions.extend(items.map(|variable| (*operator, variable)));
                 }
                 _ => self.unmodelled = self.unmodelled.or(Some(word)),
             },
             "default" if !matches!(arguments, ["shared" | "none"]) => {
                 self.unmodelled.get_or_insert(word);
             }
-            "," | "barrier" | "default" | "shared" | "schedule" | "nowait" | "if" | "num_threads" => {}
-            "proc_bind" | "aligned" | "safelen" | "simdlen" | "order" | "nontemporal" | "bind" => {}
+            "if" => match arguments {
+                ["simd", ":", ..] => {}
+                ["parallel", ":", condition @ ..] | condition => self.condition = Some(condition.join(" ")),
+            },
+            "," | "barrier" | "default" | "shared" | "schedule" | "nowait" => {}
+            "aligned" | "safelen" | "simdlen" | "order" | "nontemporal" | "bind" => {}
             _ => {
                 self.detached |= matches!(word, "target" | "teams" | "task" | "taskloop" | "metadirective");
                 self.unmodelled.get_or_insert(word);
@@ -162,10 +174,19 @@ impl<'a> OpenMp<'a> {
     }
 
     pub fn privatizes(&self, variable: Variable) -> bool {
-        [&self.private, &self.first_private, &self.last_private, &self.reductions]
-            .iter()
-            .any(|list| list.contains(&variable))
+        [&self.private, &self.first_private, &self.last_private].iter().any(|list| list.contains(&variable))
+            || self.reductions.iter().any(|reduction| reduction.1 == variable)
     }
+}
+
+/// Whether the arguments of a clause may have a call or an assignment.
+fn may_act(words: &[&str]) -> bool {
+    let assigns = |word: &&str| word.ends_with('=') && !matches!(*word, "==" | "!=" | "<=" | ">=");
+    let is_callee = |word: &str| {
+        word != "sizeof" && word.ends_with(|last: char| last.is_alphanumeric() || "_)]".contains(last))
+    };
+    words.iter().any(|word| assigns(word) || matches!(*word, "++" | "--" | "{"))
+        || words.windows(2).any(|pair| pair[1] == "(" && is_callee(pair[0]))
 }
 
 /// How many words the leading parentheses span.

@@ -2,21 +2,24 @@
 
 use nestwise_ir::Type as Number;
 
-use super::declarations::Attributes;
+use super::attributes::{Alignment, Attributes};
 use super::lexer::Kind;
 use super::parser::{Meaning, Parsed, Parser};
-use super::types::{Field, Layout, Length, RecordInfo, Type};
+use super::types::{Field, Layout, Length, Record, RecordInfo, Type, TypeName};
 
 struct Member<'a> {
     /// Empty for an anonymous struct or union.
     name: &'a str,
     ty: Type<'a>,
     attributes: Attributes,
+    /// What a typedef has in place of the type's own.
+    alignment: Option<Alignment>,
+    is_copied: bool,
 }
 
 impl<'a> Parser<'a, '_> {
     /// tagged-type: ("struct" | "union" | "enum") name? ("{" ... "}")?, after the keyword
-    pub fn tagged_type(&mut self, keyword: &str) -> Parsed<Type<'a>> {
+    pub fn tagged_type(&mut self, keyword: &'a str) -> Parsed<Type<'a>> {
         let mut attributes = Attributes::default();
         self.attributes(&mut attributes)?;
         let tag = if self.token().kind == Kind::Name { self.advance() } else { "" };
@@ -26,8 +29,8 @@ impl<'a> Parser<'a, '_> {
             attributes.changes_type = true;
         }
         let searched = if matches!(self.peek(), "{" | ";") { 1 } else { self.scopes.len() };
-        let known = self.scopes.iter().rev().take(searched).find_map(|scope| scope.tags.get(tag)).cloned();
-        let ty = match known {
+        let known = self.scopes.iter().rev().take(searched).find_map(|scope| scope.tags.get(tag));
+        let ty = match known.map(|known| known.0.clone()) {
             _ if keyword == "enum" && self.eat("{") => self.enumerators(attributes)?,
             Some(ty) if self.peek() != "{" => return Ok(ty),
             Some(ty) => ty,
@@ -35,19 +38,31 @@ impl<'a> Parser<'a, '_> {
             None => Type::Record(self.program.records.push(RecordInfo::default())),
         };
         if let Some(scope) = self.scopes.last_mut().filter(|_| !tag.is_empty()) {
-            scope.tags.insert(tag, ty.clone());
+            scope.tags.entry(tag).or_insert((ty.clone(), self.at)).0 = ty.clone();
         }
         if let Type::Record(record) = ty
             && self.eat("{")
         {
             let members = self.members()?;
             self.attributes(&mut attributes)?;
-            let spelling =
-                (self.scopes.len() == 1 && !tag.is_empty()).then(|| (format!("{keyword} {tag}"), self.at));
-            self.program.records[record] =
-                RecordInfo { spelling, ..self.lay_out(members, keyword == "union", attributes) };
+            let names = std::mem::take(&mut self.program.records[record].names);
+            self.program.records[record] = RecordInfo {
+                names,
+                complete_at: self.at,
+                ..self.lay_out(members, keyword == "union", attributes)
+            };
+            if !tag.is_empty() {
+                self.name_record(record, Some(keyword), tag);
+            }
         }
         Ok(ty)
+    }
+
+    /// Notes a tag, or without a keyword a typedef, that is declared here.
+    pub fn name_record(&mut self, record: Record, keyword: Option<&'a str>, name: &'a str) {
+        let tag = self.scopes.last().and_then(|scope| scope.tags.get(name)).filter(|_| keyword.is_some());
+        let (declared_at, file_scope) = (tag.map_or(self.at, |tag| tag.1), self.scopes.len() == 1);
+        self.program.records[record].names.push(TypeName { keyword, name, declared_at, file_scope });
     }
 
     /// enumerators: (name ("=" conditional)?),* "}"
@@ -96,6 +111,8 @@ impl<'a> Parser<'a, '_> {
                     name: declarator.name,
                     ty: declarator.ty,
                     attributes: declarator.attributes,
+                    alignment: declarator.alignment,
+                    is_copied: specifiers.is_copied,
                 });
                 if !self.eat(",") {
                     break;
@@ -112,14 +129,23 @@ impl<'a> Parser<'a, '_> {
     fn lay_out(&self, members: Vec<Member<'a>>, union: bool, attributes: Attributes) -> RecordInfo<'a> {
         let natural = !attributes.packed && !attributes.changes_type && self.at < self.packed_from;
         let mut whole = natural.then_some(Layout { bytes: 0, alignment: 1 });
-        let mut info = RecordInfo { overlaid: union, ..RecordInfo::default() };
-        for Member { name, ty, attributes } in members {
+        let realigned = attributes.alignment.is_some();
+        let mut info = RecordInfo { overlaid: union, realigned, ..RecordInfo::default() };
+        for Member { name, ty, attributes, alignment, is_copied } in members {
+            info.realigned |= attributes.alignment.is_some()
+                || alignment.is_some()
+                || is_copied
+                || ty.is_realigned(&self.program.records);
             let layout = match &ty {
                 Type::Array(element, Length::Unknown) => {
                     self.layout(element).map(|l| Layout { bytes: 0, ..l })
                 }
                 _ => self.layout(&ty),
             };
+            let layout = layout.and_then(|layout| match alignment {
+                Some(alignment) => Some(Layout { alignment: alignment.bytes()?, ..layout }),
+                None => Some(layout),
+            });
             let mut offset = None;
             whole =
                 whole.zip(layout.and_then(|layout| aligned(layout, attributes))).map(|(whole, member)| {
@@ -150,9 +176,8 @@ impl<'a> Parser<'a, '_> {
 }
 
 fn aligned(layout: Layout, attributes: Attributes) -> Option<Layout> {
-    let asked = attributes.alignment.unwrap_or(1);
-    let known = !attributes.packed && (1..1 << 30).contains(&asked);
-    known.then_some(Layout { alignment: layout.alignment.max(asked), ..layout })
+    let asked = attributes.alignment.map_or(Some(1), Alignment::bytes)?;
+    (!attributes.packed).then_some(Layout { alignment: layout.alignment.max(asked), ..layout })
 }
 
 fn round_up(bytes: i64, alignment: i64) -> i64 {

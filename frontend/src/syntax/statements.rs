@@ -1,7 +1,7 @@
 //! Statements, and the pragmas before them.
 
 use super::ast::{Expr, Loop, Stmt, StmtKind};
-use super::declarations::Attributes;
+use super::attributes::Attributes;
 use super::lexer::Kind;
 use super::parser::{Parsed, Parser, is_opt_out};
 use super::pragma::{self, OpenMp};

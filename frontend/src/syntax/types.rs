@@ -55,8 +55,21 @@ pub struct RecordInfo<'a> {
     pub layout: Option<Layout>,
     /// Some fields share memory.
     pub overlaid: bool,
-    /// A tag or typedef that names it at file scope, and the token from which it does.
-    pub spelling: Option<(String, usize)>,
+    /// Something in it may have another alignment than its type's own.
+    pub realigned: bool,
+    pub names: Vec<TypeName<'a>>,
+    /// The token after its definition.
+    pub complete_at: usize,
+}
+
+/// A tag, or without a keyword a typedef.
+#[derive(Debug)]
+pub struct TypeName<'a> {
+    pub keyword: Option<&'a str>,
+    pub name: &'a str,
+    /// The token at which its scope starts.
+    pub declared_at: usize,
+    pub file_scope: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -143,6 +156,16 @@ impl<'a> Type<'a> {
             Type::Record(record) => records[*record].layout,
             Type::Opaque(_, layout) => *layout,
         }
+    }
+
+    pub fn is_realigned(&self, records: &Records) -> bool {
+        matches!(self.element(), Type::Record(record) if records[*record].realigned)
+    }
+
+    /// Whether an operand of this type is evaluated even in `sizeof` or `typeof`.
+    pub fn is_variably_modified(&self) -> bool {
+        let mut types = std::iter::successors(Some(self), |ty| ty.pointee());
+        types.any(|ty| matches!(ty, Type::Array(_, Length::Variable(_))))
     }
 
     /// How many pointers, arrays and functions it is built from.

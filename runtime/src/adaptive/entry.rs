@@ -1,7 +1,6 @@
 //! The way of one entry: size class, guard, code and clock.
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
 
@@ -13,9 +12,9 @@ use super::controller::Moment;
 use super::history::{Audit, Pick};
 use super::site::{Code, Site, State};
 use crate::helper::process::exit_now;
-use crate::pool::thread_state::{FloatState, KeptErrno};
+use crate::pool::thread_state::float_may_trap;
 use crate::verify::Check;
-use crate::{Hooks, contain, pool};
+use crate::{Hooks, aside, contain, pool};
 
 /// Between two measured entries of a settled nest lie about this many seconds of unmeasured ones.
 const SAMPLING_SECONDS: f64 = 500e-6;
@@ -52,6 +51,10 @@ impl Hooks for Site {
     unsafe fn enter(&self, frame: &[u64], state: &mut [u64; 2]) -> bool {
         state[0] = UNTIMED;
         self.entries.fetch_add(1, Relaxed);
+        // Only the original raises each exception at its own place.
+        if float_may_trap() {
+            return false;
+        }
         // SAFETY: the caller's promise about the frame.
         self.shielded(|| unsafe { self.dispatch(frame, state) }).unwrap_or(false)
     }
@@ -72,20 +75,9 @@ impl Hooks for Site {
 }
 
 impl Site {
-    /// Does nothing in a signal handler that interrupted the runtime, perhaps inside `malloc`.
     /// A panic poisons the site's lock, so that from then on it runs only what is installed.
     fn shielded<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
-        thread_local! {
-            /// Where on the stack the runtime was entered. Unlike a flag, this survives `longjmp`.
-            static ENTERED_AT: Cell<usize> = const { Cell::new(0) };
-        }
-        let here = &raw const work as usize;
-        if here < ENTERED_AT.get() {
-            return None;
-        }
-        ENTERED_AT.set(here);
         let result = contain(work);
-        ENTERED_AT.set(0);
         result.inspect_err(|bug| self.session.internal_failure(&self.place(), bug)).ok()
     }
 
@@ -105,7 +97,7 @@ impl Site {
                 lane.countdown.store(left, Relaxed);
                 None
             }
-            None => aside(|| self.decide(class, work, frame)),
+            None => aside(|| self.decide(class, work, frame)).flatten(),
         };
         let began = pick.map_or(0.0, |_| session.seconds());
         let code = installed().filter(fits);
@@ -167,15 +159,19 @@ impl Site {
     /// As for [`Hooks::enter`].
     unsafe fn passes(&self, code: &Code, frame: &[u64], measured: Option<(u8, Pick)>) -> bool {
         // SAFETY: the caller's promise.
-        let passes = unsafe { code.guard.passes(&self.source.nest, frame) };
+        let check = || unsafe { code.guard.passes(&self.source.nest, frame) };
+        let passes =
+            if code.guard.allocates(&self.source.nest) { aside(check) == Some(true) } else { check() };
         if !passes {
             self.guard_failures.fetch_add(1, Relaxed);
         }
-        if let Some((class, _)) = measured
-            && let Some(mut state) = at_once(&self.state)
-        {
-            state.track(class).note_guard(passes);
-            state.log.last = if passes { measured } else { state.log.last };
+        if let Some((class, _)) = measured {
+            aside(|| {
+                let mut state = at_once(&self.state)?;
+                state.track(class).note_guard(passes);
+                state.log.last = if passes { measured } else { state.log.last };
+                Some(())
+            });
         }
         passes
     }
@@ -184,7 +180,7 @@ impl Site {
     fn observe(&self, Sample { class, work, pick, began }: Sample, more: impl FnOnce(&mut State)) {
         let (now, lane) = (self.session.seconds(), &self.lanes[usize::from(class)]);
         let seconds = now - began;
-        let is_copy = aside(|| {
+        let note = || {
             let state = &mut *at_once(&self.state)?;
             let track = state.history.tracks.get_mut(&class)?;
             if let Pick::Variant(at) = pick {
@@ -205,10 +201,12 @@ impl Site {
             state.log.ran(&self.source.nest, track, (class, pick), began..now, entries);
             more(state);
             Some(audit::is_copy())
+        };
+        aside(|| {
+            if note() == Some(false) {
+                self.session.checkpoint(now);
+            }
         });
-        if is_copy == Some(false) {
-            aside(|| self.session.checkpoint(now));
-        }
     }
 
     /// Starts a copy of the process to time the original, if that is due. `true` in the copy.
@@ -236,7 +234,7 @@ impl Site {
     }
 
     fn conclude(&self, (check, code): (Check, &Code)) {
-        if let Some(difference) = aside(|| check.difference(&self.source.nest)) {
+        if let Some(difference) = aside(|| check.difference(&self.source.nest)).flatten() {
             let (place, number, recipe) = (self.place(), self.number, &code.build.recipe);
             eprintln!("nestwise: {place}: nest {number} differs under the recipe `{recipe}`: {difference}");
             exit_now(DIFFERENCE_FOUND);
@@ -245,12 +243,4 @@ impl Site {
             state.log.verified += 1;
         }
     }
-}
-
-/// Does our own work without the program seeing its `errno` or its floating-point exceptions.
-fn aside<T>(work: impl FnOnce() -> T) -> T {
-    let (_errno, float_state) = (KeptErrno::new(), FloatState::hold());
-    let result = work();
-    float_state.install();
-    result
 }

@@ -14,7 +14,9 @@ use std::time::{Duration, Instant};
 
 use nestwise_compiler::host::{Code, Host};
 
+use super::signals::HeldSignals;
 use super::thread_state::{self, Cores, FloatState, KeptErrno};
+use crate::aside;
 
 const INSIDE: u64 = (1 << 16) - 1;
 const OPEN: u64 = 1 << 16;
@@ -27,6 +29,8 @@ const SPINS_BEFORE_YIELDING: u32 = 1000;
 const CROWDED_FOR: Duration = Duration::from_millis(200);
 const STACK_BYTES: usize = 8 << 20;
 const MOST_SHARES: usize = 64;
+/// How often the caller looks for a signal that it holds back.
+const SIGNAL_POLLING: Duration = Duration::from_millis(1);
 const ERRNO_BITS: u32 = 16;
 
 static CREW: AtomicPtr<Crew> = AtomicPtr::new(std::ptr::null_mut());
@@ -45,6 +49,8 @@ struct Crew {
     /// The greatest index whose task set `errno`, above the value that it set.
     last_errno: AtomicU64,
     float_exceptions: AtomicI32,
+    /// No further task is to be started for now.
+    stopped: Line<AtomicBool>,
     leased: Line<AtomicBool>,
     born: Instant,
     crowded_until_micros: AtomicU64,
@@ -71,20 +77,44 @@ impl Job {
     fn first_index(&self, share: usize) -> i64 {
         self.count * share as i64 / self.shares as i64
     }
+
+    /// Gives the index above the `errno` that its task set, or 0.
+    ///
+    /// # Safety
+    /// As for [`Loop::new`].
+    unsafe fn run(&self, index: i64, worker: usize) -> u64 {
+        thread_state::set_errno(0);
+        // SAFETY: see above.
+        unsafe { (self.task)(self.host, self.env, index, worker as i64) };
+        match thread_state::errno() {
+            0 => 0,
+            errno => (index as u64) << ERRNO_BITS | errno as u64,
+        }
+    }
 }
 
-/// The sole use of the crew for one entry.
+/// The sole use of the crew for one entry. The program's handlers run only while it is given up.
 pub(super) struct Lease {
     crew: &'static Crew,
     threads: usize,
+    polled: Cell<Instant>,
+    /// Dropped last, when a handler is free to leave by `longjmp`.
+    signals: Option<HeldSignals>,
+}
+
+/// A parallel loop, with what is left of it after a signal.
+pub(super) struct Loop {
+    job: Job,
+    next_indices: [i64; MOST_SHARES],
+    last_errno: u64,
 }
 
 impl Lease {
     /// `None` when the program's own threads are using the cores.
     pub(super) fn take(threads: usize) -> Option<Lease> {
-        let _errno = KeptErrno::new();
-        let crew = Crew::current();
-        let micros_after = |delay: Duration| (crew.born.elapsed() + delay).as_micros() as u64;
+        let (_errno, signals) = (KeptErrno::new(), HeldSignals::if_handled());
+        let (crew, now) = (Crew::current()?, Instant::now());
+        let micros_after = |delay: Duration| (now - crew.born + delay).as_micros() as u64;
         if RETIRING.load(Relaxed) {
             return None;
         }
@@ -95,42 +125,51 @@ impl Lease {
         // A crowded entry still holds the lease, which is how the next meeting is noticed.
         let crowded = micros_after(Duration::ZERO) < crew.crowded_until_micros.load(Relaxed);
         let threads = if crowded { 1 } else { crew.hire(threads.min(super::MOST_THREADS) - 1) + 1 };
-        Some(Lease { crew, threads })
+        Some(Lease { crew, threads, polled: Cell::new(now), signals })
     }
 
     pub(super) fn threads(&self) -> usize {
         self.threads
     }
 
+    pub(super) fn holds_signals(&self) -> bool {
+        self.signals.is_some()
+    }
+
+    /// Runs tasks until none is left, or with `false` until a signal waits.
+    ///
     /// # Safety
-    /// `task` may be called with these arguments, from any thread, for each index below `count`.
-    pub(super) unsafe fn parallel_for(
-        &self,
-        host: *const Host,
-        task: Code,
-        env: *const u64,
-        count: i64,
-        in_order: bool,
-    ) {
-        let (crew, errno) = (self.crew, KeptErrno::new());
-        let shares = if in_order { 1 } else { self.threads.min(MOST_SHARES) };
-        let job =
-            Job { host, task, env, count, shares, threads: self.threads, float_state: FloatState::current() };
+    /// As for [`Loop::new`].
+    pub(super) unsafe fn advance(&self, rest: &mut Loop) -> bool {
+        let (crew, _errno) = (self.crew, KeptErrno::new());
+        let job = Job { threads: self.threads, ..rest.job };
         // SAFETY: the gate is closed and nobody is inside.
         unsafe { *crew.job.0.get() = Some(job) };
-        (0..shares).for_each(|share| crew.next_indices[share].0.store(job.first_index(share), Relaxed));
+        let shares = || crew.next_indices.iter().take(job.shares);
+        shares().zip(rest.next_indices).for_each(|(next, index)| next.0.store(index, Relaxed));
         crew.gate.0.fetch_add(ROUND | OPEN, Release);
         crew.wake(self.threads - 1);
         // SAFETY: the caller vouches for the job.
-        unsafe { crew.take_part(&job, 0) };
+        unsafe { crew.take_part(&job, 0, || self.signal_waits()) };
         crew.gate.0.fetch_and(!OPEN, AcqRel);
         spin_until(|| crew.gate.0.load(Acquire) & INSIDE == 0);
         thread_state::raise_float_exceptions(crew.float_exceptions.swap(0, Relaxed));
-        drop(errno);
-        match crew.last_errno.swap(0, Relaxed) % (1 << ERRNO_BITS) {
-            0 => {}
-            errno => thread_state::set_errno(errno as i32),
+        rest.last_errno = rest.last_errno.max(crew.last_errno.swap(0, Relaxed));
+        if !crew.stopped.0.load(Relaxed) {
+            return true;
         }
+        crew.stopped.0.store(false, Relaxed);
+        shares().zip(&mut rest.next_indices).for_each(|(next, index)| *index = next.0.load(Relaxed));
+        false
+    }
+
+    fn signal_waits(&self) -> bool {
+        let Some(signals) = self.signals.as_ref().filter(|_| self.polled.get().elapsed() > SIGNAL_POLLING)
+        else {
+            return false;
+        };
+        self.polled.set(Instant::now());
+        signals.any_waits()
     }
 }
 
@@ -140,21 +179,63 @@ impl Drop for Lease {
     }
 }
 
+impl Loop {
+    /// # Safety
+    /// `task` may be called with these arguments, from any thread, for each index below `count`.
+    pub(super) unsafe fn new(
+        host: *const Host,
+        task: Code,
+        env: *const u64,
+        count: i64,
+        shares: usize,
+    ) -> Loop {
+        let shares = shares.min(MOST_SHARES);
+        let job = Job { host, task, env, count, shares, threads: 1, float_state: FloatState::current() };
+        let mut next_indices = [0; MOST_SHARES];
+        (0..shares).for_each(|share| next_indices[share] = job.first_index(share));
+        Loop { job, next_indices, last_errno: 0 }
+    }
+
+    /// Runs what is left on this thread.
+    ///
+    /// # Safety
+    /// As for [`Loop::new`].
+    pub(super) unsafe fn finish_alone(&mut self) {
+        let (job, _errno) = (self.job, KeptErrno::new());
+        for index in (0..job.shares).flat_map(|share| self.next_indices[share]..job.first_index(share + 1)) {
+            // SAFETY: see above.
+            self.last_errno = self.last_errno.max(unsafe { job.run(index, 0) });
+        }
+    }
+
+    pub(super) fn hand_back_errno(&self) {
+        match self.last_errno % (1 << ERRNO_BITS) {
+            0 => {}
+            errno => thread_state::set_errno(errno as i32),
+        }
+    }
+}
+
 /// Lets the workers end, as they must when the program's main thread has left by `pthread_exit`.
 pub fn retire_when_idle() {
     RETIRING.store(true, Release);
-    let crew = Crew::current();
+    let Some(crew) = Crew::current() else { return };
     spin_until(|| !crew.leased.0.swap(true, Acquire));
     crew.workers.borrow().iter().for_each(|worker| worker.thread().unpark());
     crew.leased.0.store(false, Release);
 }
 
 impl Crew {
-    fn current() -> &'static Crew {
-        // SAFETY: a published crew is never freed.
-        if let Some(crew) = unsafe { CREW.load(Acquire).as_ref() } {
-            return crew;
+    fn current() -> Option<&'static Crew> {
+        if CREW.load(Acquire).is_null() {
+            aside(Crew::publish);
         }
+        // SAFETY: a published crew is never freed.
+        unsafe { CREW.load(Acquire).as_ref() }
+    }
+
+    #[inline(never)]
+    fn publish() {
         extern "C" fn forget_crew() {
             CREW.store(std::ptr::null_mut(), Relaxed);
         }
@@ -167,6 +248,7 @@ impl Crew {
             job: Line::default(),
             last_errno: AtomicU64::new(0),
             float_exceptions: AtomicI32::new(0),
+            stopped: Line::default(),
             leased: Line::default(),
             born: Instant::now(),
             crowded_until_micros: AtomicU64::new(0),
@@ -175,7 +257,6 @@ impl Crew {
             avoided_core: Cell::new(None),
         }));
         _ = CREW.compare_exchange(std::ptr::null_mut(), crew, AcqRel, Acquire);
-        Crew::current()
     }
 
     /// Returns how many of the wanted workers there are.
@@ -183,11 +264,13 @@ impl Crew {
         let mut workers = self.workers.borrow_mut();
         while workers.len() < wanted {
             let number = workers.len() + 1;
-            let builder = thread::Builder::new().name("nestwise".into()).stack_size(STACK_BYTES);
-            match thread_state::with_signals_blocked(|| builder.spawn(move || self.work(number))) {
-                Ok(worker) => workers.push(worker),
-                Err(_) => break,
-            }
+            let spawn = || {
+                let _inherited = HeldSignals::all_but([]);
+                let builder = thread::Builder::new().name("nestwise".into()).stack_size(STACK_BYTES);
+                builder.spawn(move || self.work(number)).ok()
+            };
+            let Some(worker) = aside(spawn).flatten() else { break };
+            workers.push(worker);
             self.avoided_core.set(None);
         }
         workers.len().min(wanted)
@@ -212,8 +295,8 @@ impl Crew {
             if let Some(job) = unsafe { *self.job.0.get() }.filter(|job| number < job.threads) {
                 job.float_state.install();
                 let already_raised = thread_state::float_exceptions();
-                // SAFETY: the caller of `parallel_for` vouches for the job.
-                unsafe { self.take_part(&job, number) };
+                // SAFETY: the maker of the loop vouches for the job.
+                unsafe { self.take_part(&job, number, || false) };
                 match thread_state::float_exceptions() & !already_raised {
                     0 => {}
                     raised => _ = self.float_exceptions.fetch_or(raised, Relaxed),
@@ -249,22 +332,21 @@ impl Crew {
     }
 
     /// # Safety
-    /// As for [`Lease::parallel_for`].
-    unsafe fn take_part(&self, job: &Job, worker: usize) {
-        let claims = (0..job.shares).flat_map(|turn| {
-            let share = (worker + turn) % job.shares;
+    /// As for [`Loop::new`].
+    unsafe fn take_part(&self, job: &Job, worker: usize, must_stop: impl Fn() -> bool) {
+        for share in (0..job.shares).map(|turn| (worker + turn) % job.shares) {
             let (next, end) = (&self.next_indices[share].0, job.first_index(share + 1));
-            std::iter::from_fn(move || {
-                next.fetch_update(Relaxed, Relaxed, |index| (index < end).then_some(index + 1)).ok()
-            })
-        });
-        for index in claims {
-            thread_state::set_errno(0);
-            // SAFETY: see above.
-            unsafe { (job.task)(job.host, job.env, index, worker as i64) };
-            match thread_state::errno() {
-                0 => {}
-                errno => _ = self.last_errno.fetch_max((index as u64) << ERRNO_BITS | errno as u64, Relaxed),
+            while !self.stopped.0.load(Relaxed) {
+                if must_stop() {
+                    return self.stopped.0.store(true, Relaxed);
+                }
+                let claim = |index| (index < end).then_some(index + 1);
+                let Ok(index) = next.fetch_update(Relaxed, Relaxed, claim) else { break };
+                // SAFETY: see above.
+                match unsafe { job.run(index, worker) } {
+                    0 => {}
+                    failure => _ = self.last_errno.fetch_max(failure, Relaxed),
+                }
             }
         }
     }

@@ -5,6 +5,7 @@
 
 mod arena;
 mod crew;
+pub(crate) mod signals;
 pub(crate) mod thread_state;
 
 use std::cell::Cell;
@@ -13,11 +14,11 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use nestwise_compiler::host::{Code, Host};
 
-use self::arena::Scratch;
-use self::crew::Lease;
+use self::crew::{Lease, Loop};
 
 pub use self::arena::high_water as scratch_high_water;
 pub use self::crew::retire_when_idle;
+pub use self::signals::expect_handlers;
 
 /// OpenMP's `omp_in_parallel`.
 pub type InParallel = unsafe extern "C" fn() -> libc::c_int;
@@ -31,7 +32,9 @@ static IN_PARALLEL: OnceLock<InParallel> = OnceLock::new();
 /// `code` is the entry of generated code that is still loaded, and its guard passes on `frame`.
 pub unsafe fn run(code: Code, frame: &[u64], threads: usize) -> bool {
     let lease = if threads > 1 && !inside_openmp() { Lease::take(threads) } else { None };
-    let entry = Entry { host: HOST, lease, scratch: Cell::new(None) };
+    let lease = lease.filter(|lease| lease.threads() > 1 || !lease.holds_signals());
+    let entry =
+        Entry { host: HOST, threads: lease.as_ref().map_or(1, Lease::threads), lease: Cell::new(lease) };
     // SAFETY: the caller vouches for the code, and `Entry` starts with its `Host`.
     unsafe { code((&raw const entry).cast(), frame.as_ptr(), 0, 0) != 0 }
 }
@@ -46,8 +49,8 @@ pub fn warm_up(threads: usize, scratch_bytes: usize) {
     if threads > 1 {
         drop(Lease::take(threads));
     }
-    if let Some(scratch) = (scratch_bytes > 0).then(|| Scratch::take(scratch_bytes)).flatten() {
-        scratch.fault_in();
+    if scratch_bytes > 0 {
+        arena::fault_in(scratch_bytes);
     }
 }
 
@@ -76,8 +79,8 @@ pub(crate) fn inside_openmp() -> bool {
 #[repr(C)]
 struct Entry {
     host: Host,
-    lease: Option<Lease>,
-    scratch: Cell<Option<Scratch>>,
+    threads: usize,
+    lease: Cell<Option<Lease>>,
 }
 
 const HOST: Host = Host { workers, allocate, release, parallel_for, wait, post };
@@ -91,29 +94,35 @@ unsafe fn entry<'a>(host: *const Host) -> &'a Entry {
 
 unsafe extern "C" fn workers(host: *const Host) -> i64 {
     // SAFETY: generated code hands back the host that it was given.
-    unsafe { entry(host) }.lease.as_ref().map_or(1, |lease| lease.threads() as i64)
+    unsafe { entry(host) }.threads as i64
 }
 
-unsafe extern "C" fn allocate(host: *const Host, bytes: i64) -> *mut u8 {
-    let scratch = usize::try_from(bytes).ok().and_then(Scratch::take);
-    let memory = scratch.as_ref().map_or(std::ptr::null_mut(), Scratch::address);
-    // SAFETY: as in `workers`; only the entering thread allocates.
-    unsafe { entry(host) }.scratch.set(scratch);
-    memory
+extern "C" fn allocate(host: *const Host, bytes: i64) -> *mut u8 {
+    let memory = usize::try_from(bytes).ok().and_then(|bytes| arena::take(host as usize, bytes));
+    memory.unwrap_or(std::ptr::null_mut())
 }
 
-unsafe extern "C" fn release(host: *const Host, _memory: *mut u8) {
-    // SAFETY: as in `allocate`.
-    unsafe { entry(host) }.scratch.set(None);
+extern "C" fn release(host: *const Host, _memory: *mut u8) {
+    arena::give_back(host as usize);
 }
 
 unsafe extern "C" fn parallel_for(host: *const Host, task: Code, env: *const u64, count: i64, in_order: i64) {
     // SAFETY: as in `workers`; the generated code vouches for its own task.
     unsafe {
-        match &entry(host).lease {
-            Some(lease) if count > 1 => lease.parallel_for(host, task, env, count, in_order != 0),
-            _ => (0..count).for_each(|index| _ = task(host, env, index, 0)),
+        let entry = entry(host);
+        if entry.threads == 1 || count <= 1 {
+            return (0..count).for_each(|index| _ = task(host, env, index, 0));
         }
+        let mut rest = Loop::new(host, task, env, count, if in_order != 0 { 1 } else { entry.threads });
+        loop {
+            match entry.lease.take().or_else(|| Lease::take(entry.threads)) {
+                Some(lease) if lease.advance(&mut rest) => break entry.lease.set(Some(lease)),
+                // Dropping the lease lets the signal in.
+                Some(_) => {}
+                None => break rest.finish_alone(),
+            }
+        }
+        rest.hand_back_errno();
     }
 }
 

@@ -1,4 +1,4 @@
-//! What the C library keeps for each thread: `errno`, floating-point state, signal mask and cores.
+//! What the C library keeps for each thread: `errno`, floating-point state, cancellation and cores.
 
 use std::os::unix::thread::JoinHandleExt;
 use std::sync::OnceLock;
@@ -77,19 +77,44 @@ pub(crate) fn raise_float_exceptions(exceptions: c_int) {
     }
 }
 
-/// Blocks all signals but faults meanwhile. A thread started by `action` keeps them blocked.
-pub(crate) fn with_signals_blocked<T>(action: impl FnOnce() -> T) -> T {
-    // SAFETY: both sets are plain data that the calls initialize.
-    unsafe {
-        let (mut blocked, mut before) = std::mem::zeroed();
-        libc::sigfillset(&mut blocked);
-        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
-            libc::sigdelset(&mut blocked, fault);
+/// Whether the program has asked for a floating-point exception to trap.
+pub(crate) fn float_may_trap() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    {
+        const MASKS: u32 = 0x1f80;
+        let mut status = 0u32;
+        // SAFETY: it writes only the four bytes.
+        unsafe { std::arch::asm!("stmxcsr [{}]", in(reg) &mut status, options(nostack, preserves_flags)) };
+        status & MASKS != MASKS
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    {
+        unsafe extern "C" {
+            safe fn fegetexcept() -> c_int;
         }
-        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
-        let result = action();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        result
+        fegetexcept() > 0
+    }
+}
+
+/// While it lives, a request to cancel this thread waits for the program's own next cancellation point.
+pub(crate) struct Uncancellable(c_int);
+
+unsafe extern "C" {
+    safe fn pthread_setcancelstate(state: c_int, before: &mut c_int) -> c_int;
+}
+
+impl Uncancellable {
+    pub(crate) fn new() -> Uncancellable {
+        const DISABLED: c_int = 1;
+        let mut before = 0;
+        pthread_setcancelstate(DISABLED, &mut before);
+        Uncancellable(before)
+    }
+}
+
+impl Drop for Uncancellable {
+    fn drop(&mut self) {
+        pthread_setcancelstate(self.0, &mut 0);
     }
 }
 

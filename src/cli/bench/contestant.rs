@@ -82,7 +82,7 @@ impl Contestant {
     fn peer(kind: Kind, name: &str, family: Family, flags: &[&str]) -> Option<Contestant> {
         let compiler = Compiler::named(name).ok()?;
         let dialect =
-            compiler.dialect(&CommandLine::default()).ok().filter(|found| found.family == family)?;
+            compiler.dialect(&CommandLine::default()).ok().filter(|found| found.options.family == family)?;
         let empty_file = ["-O3", "-S", "-o", "-", "-x", "c", "/dev/null"];
         output_of(compiler.command().args(flags).args(empty_file)).ok()?;
         let words = [compiler.path().into()].into_iter().chain(flags.iter().map(OsString::from)).collect();

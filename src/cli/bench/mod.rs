@@ -77,7 +77,8 @@ pub fn main(args: Args) -> Result<ExitCode> {
     }
 
     let permissions = Compiler::from_environment()?.dialect(&line)?.options.permissions;
-    let shared = line.words(&[Role::Preprocessor, Role::Flag, Role::OtherInput, Role::Link]);
+    let shared =
+        line.words(&[Role::Preprocessor, Role::PassedFlag, Role::Flag, Role::OtherInput, Role::Link]);
     let sources = args.with.iter().map(|path| path.as_os_str());
     let conditions = Conditions {
         flags: sources.chain(shared).chain(["-lm".as_ref()]).map(OsString::from).collect(),

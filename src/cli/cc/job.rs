@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Result, ensure};
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::NamedTempFile;
 
 use super::rewriter::{self, Product};
-use crate::cli::toolchain::{ALIGN_LOOPS, CommandLine, Compiler, Role, Stage, output_of};
+use crate::cli::toolchain::symbols::Symbols;
+use crate::cli::toolchain::{ALIGN_LOOPS, CommandLine, Compiler, Role, Stage, TemporaryFolder, output_of};
 
 const MESSAGES: &str = "messages";
 
@@ -27,7 +28,7 @@ pub struct Job<'a> {
 /// The second process and the folder that it fills. Dropping it ends the process.
 pub struct Rewriting {
     process: Child,
-    folder: TempDir,
+    folder: TemporaryFolder,
 }
 
 impl<'a> Job<'a> {
@@ -65,9 +66,10 @@ impl<'a> Job<'a> {
     }
 
     pub fn start(&self) -> Result<Rewriting> {
-        let folder = tempfile::Builder::new().prefix("nestwise-").tempdir()?;
+        let folder = TemporaryFolder::new()?;
         let mut command = Command::new(std::env::current_exe()?);
         command.args(rewriter::arguments(folder.path(), self.compiler, self.words));
+        command.env("TMPDIR", folder.path());
         // Its messages wait for the original command: if that fails, its own are the only ones.
         command.stderr(File::create(folder.path().join(MESSAGES))?);
         Ok(Rewriting { process: command.stdin(Stdio::null()).stdout(Stdio::null()).spawn()?, folder })
@@ -136,6 +138,11 @@ impl Drop for Rewriting {
 
 /// In one step, so that a full disk or an interrupt leaves the original.
 fn replace(output: &Path, new: &Path) -> Result<()> {
+    let wants_libm = |object| Symbols::of(object).is_some_and(|symbols| symbols.wants_libm());
+    if wants_libm(new) && !wants_libm(output) {
+        tracing::info!("{} stays plain, since only its optimized code would need libm", output.display());
+        return Ok(());
+    }
     let output = output.canonicalize()?;
     let mut sibling = NamedTempFile::new_in(output.parent().unwrap_or(&output))?;
     io::copy(&mut File::open(new)?, &mut sibling)?;

@@ -5,6 +5,7 @@
 //! compiles the sources, so that not even a crash there fails the build. When both have succeeded, the
 //! optimized code takes the place of the original's.
 
+mod compiler_cache;
 mod dense;
 mod job;
 pub mod planner;
@@ -18,7 +19,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 
-use super::toolchain::{Compiler, exit_code, switched_on};
+use super::toolchain::{Compiler, exit_code, is_called_back, switched_on};
 use job::Job;
 
 /// Compiler caches and distributors, which take the compiler's name as their first argument.
@@ -33,40 +34,51 @@ Examples:
   make CC=nestwise-cc
   cmake -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_COMPILER_LAUNCHER=nestwise";
 
-/// `nestwise cc WORDS`.
-pub fn main(words: &[OsString]) -> Result<ExitCode> {
-    compile(&Compiler::from_environment()?, words)
+/// `nestwise cc WORDS`. Under a link named after a compiler, it stands for that compiler.
+pub fn main(own_name: &OsStr, words: &[OsString]) -> Result<ExitCode> {
+    let name = Path::new(own_name).file_name().filter(|name| sounds_like_a_compiler(name));
+    let name = name.filter(|name| Compiler::named(name).is_ok());
+    compile(&Compiler::from_environment_or(name.unwrap_or("cc".as_ref()))?, words)
 }
 
 /// Whether `nestwise NAME ...` means the launcher, and not a mistyped command.
 pub fn names_a_compiler(name: &OsStr) -> bool {
-    let path = Path::new(name);
-    let file = path.file_name().unwrap_or_default().to_string_lossy();
-    let sounds_like_one =
-        ["gcc", "clang", "++"].iter().any(|part| file.contains(part)) || file.ends_with("cc");
-    let is_program = || path.components().count() > 1 && which::which(path).is_ok();
-    !file.starts_with('-')
-        && !file.ends_with(".c")
-        && (sounds_like_one || WRAPPERS.contains(&&*file) || is_program())
+    let text = name.to_string_lossy();
+    let is_program = || Path::new(name).components().count() > 1 && which::which(name).is_ok();
+    !text.starts_with('-')
+        && (text.split(' ').any(|word| sounds_like_a_compiler(word.as_ref())) || is_program())
 }
 
-/// `nestwise COMPILER WORDS`.
+fn sounds_like_a_compiler(name: &OsStr) -> bool {
+    let file = Path::new(name).file_name().unwrap_or_default().to_string_lossy();
+    let sounds_like_one =
+        ["gcc", "clang", "++"].iter().any(|part| file.contains(part)) || file.ends_with("cc");
+    let is_input = file.starts_with('-') || file.ends_with(".c") || file.contains(".so");
+    !is_input && (sounds_like_one || WRAPPERS.contains(&&*file))
+}
+
+/// `nestwise COMPILER WORDS`. The compiler may be several words, as `ccache gcc` and `zig cc` are.
 pub fn launch(name: &OsStr, words: &[OsString]) -> Result<ExitCode> {
-    let is = |file: &str| Path::new(name).ends_with(file);
-    match words.split_first() {
-        _ if is("nestwise-cc") => main(words),
-        Some((inner, rest)) if WRAPPERS.into_iter().any(is) => {
-            compile(&Compiler::named(name)?.with_arguments([inner]), rest)
-        }
-        _ => compile(&Compiler::named(name)?, words),
+    if Path::new(name).ends_with("nestwise-cc") {
+        return main("cc".as_ref(), words);
     }
+    let is_part = |word: &&OsString| sounds_like_a_compiler(word) && which::which(word).is_ok();
+    let (leading, rest) = words.split_at(words.iter().take_while(is_part).count());
+    compile(&Compiler::from_text(name)?.with_arguments(leading), rest)
 }
 
 fn compile(compiler: &Compiler, words: &[OsString]) -> Result<ExitCode> {
     let mut original = compiler.command();
     original.args(words);
     let cannot_start = || format!("cannot start {}", compiler.path().display());
-    let Some(job) = Job::new(compiler, words) else {
+    if !is_called_back() && compiler_cache::is_asking(words) {
+        let status = original.status().with_context(cannot_start)?;
+        if status.success() {
+            compiler_cache::add_hidden_inputs(compiler, words)?;
+        }
+        return Ok(exit_code(status));
+    }
+    let Some(job) = Job::new(compiler, words).filter(|_| !is_called_back()) else {
         return Err(original.exec()).with_context(cannot_start);
     };
     let mut running = original.spawn().with_context(cannot_start)?;

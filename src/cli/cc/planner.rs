@@ -94,7 +94,7 @@ impl Planner {
         let threads = dialect.options.openmp;
         Planner {
             targets: isas.map(|isa| Target { isa, threads }).collect(),
-            host: Host::new(dialect, line, widest),
+            host: Host::new(dialect, widest),
             scope: Scope::AheadOfTime,
             eager: switched_on("NESTWISE_EAGER"),
             forced: None,

@@ -3,7 +3,7 @@
 use nestwise_compiler::Isa;
 use nestwise_ir::{Atom, Counter, ExprKind, Loop, Nest, Node, Statement};
 
-use crate::cli::toolchain::{CommandLine, Dialect, Family};
+use crate::cli::toolchain::{Dialect, Family};
 
 /// With fewer statement instances than this, the guard and the call cost about what can be gained.
 pub const LEAST_WORK: u32 = 8192;
@@ -20,10 +20,9 @@ pub enum Host {
 }
 
 impl Host {
-    pub fn new(dialect: &Dialect, line: &CommandLine, widest: Isa) -> Host {
-        let flags = line.flags();
-        let level = flags.iter().rfind(|flag| flag.starts_with("-O")).copied().unwrap_or_default();
-        let vectorizes = level >= if dialect.family == Family::Clang { "-O2" } else { "-O3" };
+    pub fn new(dialect: &Dialect, widest: Isa) -> Host {
+        let level = dialect.flags.iter().rfind(|flag| flag.starts_with("-O")).map_or("", String::as_str);
+        let vectorizes = level >= if dialect.options.family == Family::Clang { "-O2" } else { "-O3" };
         let as_wide = dialect.isa >= widest.min(Isa::Avx2);
         if vectorizes && as_wide && !dialect.options.openmp { Host::Equal } else { Host::Unmatched }
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail};
-use nestwise_compiler::c::{Build, Optimized, ahead_of_time};
+use nestwise_compiler::c::{Build, Optimized, Threads, ahead_of_time};
 use nestwise_frontend::{Hookup, Unit};
 use nestwise_runtime::contain;
 
@@ -130,9 +130,15 @@ impl Rewriter<'_> {
             return Ok(None);
         }
 
-        let nests =
-            chosen.iter().map(|(_, nest, how)| Optimized { nest, guard: &how.guard, kernels: &how.kernels });
-        let build = Build { isa: dialect.isa, openmp: dialect.options.openmp };
+        let nests = chosen.iter().map(|(index, nest, how)| {
+            let threads = match unit.sites()[*index].threaded {
+                _ if !dialect.options.openmp => Threads::None,
+                true => Threads::Team,
+                false => Threads::Pool,
+            };
+            Optimized { nest, guard: &how.guard, kernels: &how.kernels, threads }
+        });
+        let build = Build { architecture: dialect.architecture, isa: dialect.isa };
         let code = ahead_of_time(&nests.collect::<Vec<_>>(), build);
         let least_work = if planner.is_eager() { 0 } else { LEAST_WORK };
         let mut hookups: Vec<Option<Hookup>> = vec![None; unit.sites().len()];

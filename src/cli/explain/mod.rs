@@ -115,7 +115,7 @@ fn examine(
         let preprocessed = compiler.preprocess(line, source)?;
         // The front end passes over what it cannot read, so errors in the C are the host compiler's to find.
         let mut check = compiler.silent_command();
-        check.args(line.words(&[Role::Preprocessor, Role::Flag])).args(["-w", "-fsyntax-only", "-x", "c"]);
+        check.args(line.words(&Role::FOR_SOURCE)).args(["-w", "-fsyntax-only", "-x", "c"]);
         output_of(check.arg(source))?;
 
         let dialect = &preprocessed.dialect;

@@ -118,6 +118,9 @@ fn check(store: &Store) -> Result<String> {
             "repaired the journal, dropping {bytes} unreadable bytes; the old one is {backup}"
         ));
     }
+    if checked.recovered > 0 {
+        lines.push(format!("restored {} instances from the index and the snapshot", checked.recovered));
+    }
     if checked.snapshot_was_damaged {
         lines.push("replaced a damaged snapshot".into());
     }

@@ -9,7 +9,7 @@ const MOST_RESPONSE_FILES: usize = 64;
 
 /// Flags that take the next word when they stand alone, by role. Most also take a joined value.
 const PREPROCESSOR_WITH_VALUE: &str = "-D -U -I -A -F -include -imacros -isystem -iquote -idirafter -iprefix \
-    -iwithprefix -iwithprefixbefore -isysroot -imultilib -include-pch -Xpreprocessor --include \
+    -iwithprefix -iwithprefixbefore -isysroot -imultilib -include-pch --include \
     --define-macro --undefine-macro --include-directory";
 const DEPENDENCY_WITH_VALUE: &str = "-MF -MT -MQ -MJ -dependency-file --serialize-diagnostics -aux-info";
 const LINK_WITH_VALUE: &str = "-l -L -T -u -z -e -Xlinker -framework -rpath";
@@ -18,9 +18,9 @@ const FLAG_WITH_VALUE: &str = "-B -Xassembler -Xclang -mllvm -target -arch --par
 
 const PREPROCESSOR: &str = "-nostdinc -undef -trigraphs";
 const DEPENDENCY: &str = "-H -C -CC -P -dD -dM -dN -dI -dU";
-const PREPROCESSOR_PREFIXES: &str = "-D -U -I -include -imacros -isystem -iquote -idirafter -Wp, --include \
+const PREPROCESSOR_PREFIXES: &str = "-D -U -I -include -imacros -isystem -iquote -idirafter --include \
     --define-macro= --undefine-macro= -finput-charset=";
-const DEPENDENCY_PREFIXES: &str = "-M -Wp,-M --write-dependencies --write-user-dependencies";
+const DEPENDENCY_PREFIXES: &str = "-M --write-dependencies --write-user-dependencies";
 const LINK: &str = "-shared -static -static-pie -pie -no-pie -rdynamic -s -r -nostdlib -nostartfiles \
     -nodefaultlibs";
 const LINK_PREFIXES: &str = "-l -L -Wl, -static-lib -shared-lib -fuse-ld= --ld-path=";
@@ -55,12 +55,19 @@ pub enum Role {
     Stage(Stage),
     /// `-D`, `-I` and the others that only the preprocessor reads.
     Preprocessor,
+    /// Any other flag behind `-Wp,` or `-Xpreprocessor`. The compiler proper gets it with unpreprocessed source.
+    PassedFlag,
     /// `-MD` and the others that ask for a report on the source, or shape the text of `-E`.
     Dependency,
     /// `-l`, `-L` and the others that only the linker reads.
     Link,
     /// Any other flag, known or not. Each stage gets these.
     Flag,
+}
+
+impl Role {
+    /// What decides the meaning of a source.
+    pub const FOR_SOURCE: [Role; 3] = [Role::Preprocessor, Role::PassedFlag, Role::Flag];
 }
 
 /// Where the compiler stops.
@@ -79,7 +86,19 @@ impl CommandLine {
         let mut words = expand_response_files(words.into_iter().map(Into::into).collect()).into_iter();
         let mut arguments = Vec::new();
         let mut language = OsString::from("none");
+        // The role of the flag whose value the preprocessor is still to be passed.
+        let mut awaited = None;
         while let Some(word) = words.next() {
+            let passed = match word.as_bytes().strip_prefix(b"-Wp,") {
+                Some(list) => Some(
+                    list.split(|&byte| byte == b',').map(|part| OsStr::from_bytes(part).into()).collect(),
+                ),
+                None => (word == "-Xpreprocessor").then(|| Vec::from_iter(words.next())),
+            };
+            if let Some(passed) = passed {
+                arguments.extend(passed.into_iter().map(|word| passed_argument(word, &mut awaited)));
+                continue;
+            }
             let (role, takes_value) = classify(&word, &language);
             let mut argument = Argument { role, words: vec![word] };
             if takes_value {
@@ -134,6 +153,21 @@ impl Argument {
         let joined = flag.strip_prefix(b"--output=").or(flag.get(2..)).unwrap_or_default();
         self.words.get(1).map_or(OsStr::from_bytes(joined), OsString::as_os_str)
     }
+}
+
+/// One word for the preprocessor, on its own.
+fn passed_argument(word: OsString, awaited: &mut Option<Role>) -> Argument {
+    let role = awaited.take().unwrap_or_else(|| {
+        let (role, takes_value) = match classify(&word, "none".as_ref()) {
+            // Here they take the file's name.
+            _ if word == "-MD" || word == "-MMD" => (Role::Dependency, true),
+            found @ (Role::Dependency | Role::Preprocessor, _) => found,
+            _ => (Role::PassedFlag, false),
+        };
+        *awaited = takes_value.then_some(role);
+        role
+    });
+    Argument { role, words: vec!["-Xpreprocessor".into(), word] }
 }
 
 /// The role of a word, and whether the next word belongs to it.
@@ -215,6 +249,15 @@ mod tests {
         assert_eq!(line.sources(), [Path::new("main.c")]);
         assert_eq!(line.output(), Some(Path::new("out.c")));
         assert_eq!(line.stage(), Stage::Object);
+    }
+
+    #[test]
+    fn each_word_for_the_preprocessor_has_its_own_role() {
+        let line = parse("-Wp,-MD,a.d,-DX=1,-I,dir,-fwrapv -Xpreprocessor -MT -Xpreprocessor a.o a.c");
+        let passed = |role| line.words(&[role]).skip(1).step_by(2).map(OsStr::to_owned).collect::<Vec<_>>();
+        assert_eq!(passed(Role::Dependency), ["-MD", "a.d", "-MT", "a.o"]);
+        assert_eq!(passed(Role::Preprocessor), ["-DX=1", "-I", "dir"]);
+        assert_eq!(passed(Role::PassedFlag), ["-fwrapv"]);
     }
 
     #[test]

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use nestwise_compiler::{Architecture, Isa};
-use nestwise_frontend::Options;
+use nestwise_frontend::{Family, Options};
 use nestwise_ir::Permissions;
 use serde::{Deserialize, Serialize};
 
 use super::CommandLine;
+use super::real_flags::RealFlags;
 
 /// Groups of flags that optimized code cannot honour, and why. A flag also stands for its longer forms.
 const OBSTACLES: [(&str, &str); 7] = [
@@ -15,7 +16,7 @@ const OBSTACLES: [(&str, &str); 7] = [
     (
         "--coverage -coverage -ftest-coverage -fcoverage-mapping -fprofile-arcs -fprofile-generate \
          -fprofile-use -fprofile-instr-generate -fprofile-instr-use -fcs-profile-generate \
-         -fbranch-probabilities -finstrument-functions",
+         -fbranch-probabilities -finstrument-functions -fprofile-instrument",
         "counts the code as it is written",
     ),
     (
@@ -26,10 +27,10 @@ const OBSTACLES: [(&str, &str); 7] = [
     ("-ftrapv", "traps on overflow"),
     (
         "-fsingle-precision-constant -fshort-enums -fshort-wchar -fpack-struct -fsso-struct -mms-bitfields \
-         -fexec-charset -mabi=ms -ffp-eval-method=double -ffp-eval-method=extended",
+         -fexec-charset -mabi=ms -mlong-double-64 -ffp-eval-method=double -ffp-eval-method=extended",
         "changes types, constants or calls",
     ),
-    ("-mgeneral-regs-only -msoft-float -mno-implicit-float", "forbids vector registers"),
+    ("-mgeneral-regs-only -msoft-float -mno-implicit-float -no-implicit-float", "forbids vector registers"),
     (
         "-fopenacc -fopenmp-targets -traditional -fpreprocessed -fdirectives-only -fmodules",
         "is a mode that nestwise does not read",
@@ -38,7 +39,6 @@ const OBSTACLES: [(&str, &str); 7] = [
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dialect {
-    pub family: Family,
     /// The compiler's `__VERSION__`.
     pub version: String,
     pub options: Options,
@@ -47,14 +47,10 @@ pub struct Dialect {
     pub isa: Isa,
     /// The most that code may use behind a run-time check: less only under `-mno-avx512f` and the like.
     pub widest_isa: Isa,
+    /// As the compiler proper gets them.
+    pub flags: Vec<String>,
     /// Why no nest may be optimized under these flags, if so.
     pub obstacle: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Family {
-    Gcc,
-    Clang,
 }
 
 struct Evidence<'a> {
@@ -64,18 +60,23 @@ struct Evidence<'a> {
 
 impl Dialect {
     /// `macros` is the output of `cc -dM -E` on an empty file.
-    pub(super) fn new(line: &CommandLine, macros: &[u8]) -> Dialect {
+    pub(super) fn new(line: &CommandLine, real: RealFlags, macros: &[u8]) -> Dialect {
         let macros = String::from_utf8_lossy(macros);
         let definitions = macros.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(' '));
-        let evidence = Evidence { flags: line.flags(), macros: definitions.collect() };
+        let evidence = Evidence {
+            flags: real.flags.iter().map(String::as_str).collect(),
+            macros: definitions.collect(),
+        };
         Dialect {
-            family: evidence.family(),
             version: evidence.value("__VERSION__").trim_matches('"').into(),
             options: evidence.options(),
             architecture: evidence.architecture(),
             isa: evidence.isa(),
             widest_isa: evidence.widest_isa().max(evidence.isa()),
-            obstacle: line.obstacle().or_else(|| evidence.obstacle()),
+            obstacle: (line.obstacle().or(real.obstacle))
+                .or_else(|| obstacle_among(&evidence.flags))
+                .or_else(|| evidence.obstacle()),
+            flags: real.flags.clone(),
         }
     }
 }
@@ -83,20 +84,22 @@ impl Dialect {
 impl CommandLine {
     /// The part of [`Dialect::obstacle`] that shows without asking the compiler.
     pub fn obstacle(&self) -> Option<String> {
-        let flags = self.flags();
-        match flags.iter().rfind(|flag| flag.starts_with("-O")) {
-            None => return Some("optimization is off without an -O flag".into()),
-            Some(&level @ ("-O0" | "-Og")) => return Some(format!("{level} turns optimization off")),
-            Some(&level @ ("-Os" | "-Oz")) => return Some(format!("{level} asks for small code")),
-            Some(_) => {}
-        }
-        flags.iter().enumerate().find_map(|(at, flag)| {
-            let (_, why) =
-                OBSTACLES.iter().find(|(group, _)| group.split(' ').any(|f| flag.starts_with(f)))?;
-            let negation = format!("{}no-{}", flag.get(..2)?, flag.get(2..)?);
-            (!flags[at..].contains(&negation.as_str())).then(|| format!("{flag} {why}"))
-        })
+        obstacle_among(&self.flags())
     }
+}
+
+fn obstacle_among(flags: &[&str]) -> Option<String> {
+    match flags.iter().rfind(|flag| flag.starts_with("-O")) {
+        None => return Some("optimization is off without an -O flag".into()),
+        Some(&level @ ("-O0" | "-Og")) => return Some(format!("{level} turns optimization off")),
+        Some(&level @ ("-Os" | "-Oz")) => return Some(format!("{level} asks for small code")),
+        Some(_) => {}
+    }
+    flags.iter().enumerate().find_map(|(at, flag)| {
+        let (_, why) = OBSTACLES.iter().find(|(group, _)| group.split(' ').any(|f| flag.starts_with(f)))?;
+        let negation = format!("{}no-{}", flag.get(..2)?, flag.get(2..)?);
+        (!flags[at..].contains(&negation.as_str())).then(|| format!("{flag} {why}"))
+    })
 }
 
 impl Evidence<'_> {
@@ -144,6 +147,12 @@ impl Evidence<'_> {
             char_is_unsigned: self.defines("__CHAR_UNSIGNED__"),
             no_builtins: self.value("__STDC_HOSTED__") == "0"
                 || self.flags.iter().any(|flag| flag.starts_with("-fno-builtin")),
+            interposes: self.defines("__PIC__")
+                && !self.defines("__PIE__")
+                && self.switch("semantic-interposition").unwrap_or(self.family() == Family::Gcc),
+            hides_symbols: (self.flags.iter().rfind(|flag| flag.starts_with("-fvisibility=")))
+                .is_some_and(|flag| !flag.ends_with("=default")),
+            family: self.family(),
         }
     }
 
@@ -162,16 +171,14 @@ impl Evidence<'_> {
     }
 
     fn reassociates(&self) -> bool {
+        if self.family() == Family::Clang {
+            return self.flags.contains(&"-mreassociate");
+        }
         if self.gcc_is_at_least(12) {
             return self.defines("__ASSOCIATIVE_MATH__");
         }
-        let on = ["-ffast-math", "-funsafe-math-optimizations", "-fassociative-math", "-ffp-model=fast"];
-        let off = [
-            "-fno-fast-math",
-            "-fno-unsafe-math-optimizations",
-            "-fno-associative-math",
-            "-ffp-model=precise",
-        ];
+        let on = ["-ffast-math", "-funsafe-math-optimizations", "-fassociative-math"];
+        let off = ["-fno-fast-math", "-fno-unsafe-math-optimizations", "-fno-associative-math"];
         self.last_of(&on, &off).unwrap_or(self.defines("__FAST_MATH__"))
     }
 
@@ -204,8 +211,15 @@ impl Evidence<'_> {
     fn obstacle(&self) -> Option<String> {
         let why = if !self.defines("__GNUC__") {
             "the host compiler is neither gcc nor clang"
+        } else if !(self.defines("__linux__") && self.defines("__ELF__")) || self.defines("__ANDROID__") {
+            "the target is not Linux"
+        } else if self.value("__STDC_HOSTED__") == "0" {
+            "freestanding code may have no system under it"
         } else if self.value("__SIZEOF_POINTER__") != "8" || self.value("__SIZEOF_LONG__") != "8" {
             "pointers or longs are not 64 bits wide on this target"
+        } else if !self.defines("__x86_64__") && !(self.defines("__aarch64__") && self.defines("__ARM_NEON"))
+        {
+            "the target is neither x86-64 nor AArch64 with vectors"
         } else if self.value("__BYTE_ORDER__") != "__ORDER_LITTLE_ENDIAN__" {
             "the target is big-endian"
         } else if !["", "0", "16"].contains(&self.value("__FLT_EVAL_METHOD__"))

@@ -2,6 +2,10 @@
 
 mod command_line;
 mod dialect;
+mod folder;
+mod real_flags;
+pub mod signals;
+pub mod symbols;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
@@ -12,11 +16,17 @@ use std::process::{Child, Command, ExitCode, ExitStatus, Output, Stdio};
 use anyhow::{Context, Result, anyhow, ensure};
 
 pub use command_line::{Argument, CommandLine, Role, Stage};
-pub use dialect::{Dialect, Family};
+pub use dialect::Dialect;
+pub use folder::TemporaryFolder;
+pub use nestwise_frontend::Family;
+use real_flags::RealFlags;
 
 /// For rewritten source, before the user's flags. Our entry code moves the original loops, and a short one that
 /// comes to straddle a cache line can lose a quarter of its speed.
 pub const ALIGN_LOOPS: &str = "-falign-loops=32";
+
+/// The compilers that nestwise has started on the way to this process. One of them has called it again.
+const CALLERS: &str = "NESTWISE_CALLERS";
 
 /// The user's own C compiler.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,23 +51,32 @@ pub struct Rejected {
 }
 
 impl Compiler {
-    /// The one that `NESTWISE_CC` names, which may be several words, else `cc`.
+    /// The one that `NESTWISE_CC` names, else `cc`.
     pub fn from_environment() -> Result<Compiler> {
-        let name = std::env::var_os("NESTWISE_CC").filter(|name| !name.is_empty()).unwrap_or("cc".into());
+        Compiler::from_environment_or("cc".as_ref())
+    }
+
+    pub fn from_environment_or(default: &OsStr) -> Result<Compiler> {
+        let named = std::env::var_os("NESTWISE_CC").filter(|name| !name.is_empty() && !is_called_back());
+        Compiler::from_text(named.as_deref().unwrap_or(default))
+    }
+
+    /// A program, or several words.
+    pub fn from_text(name: &OsStr) -> Result<Compiler> {
         let words = name.to_str().and_then(|text| shell_words::split(text).ok()).unwrap_or_default();
         match words.split_first() {
-            Some((program, rest)) if !Path::new(&name).is_file() => {
+            Some((program, rest)) if !Path::new(name).is_file() => {
                 Ok(Compiler::named(program)?.with_arguments(rest))
             }
             _ => Compiler::named(name),
         }
     }
 
-    /// Looks `name` up on `PATH`, passing over links to nestwise itself.
+    /// Looks `name` up on `PATH`, passing over what leads back to nestwise.
     pub fn named(name: impl AsRef<OsStr>) -> Result<Compiler> {
         let name = name.as_ref();
         let mut found = which::which_all(name).into_iter().flatten();
-        let path = found.find(|path| !is_nestwise(path)).ok_or_else(|| {
+        let path = found.find(|path| !is_nestwise(path) && !callers().contains(path)).ok_or_else(|| {
             anyhow!(
                 "cannot find the C compiler `{}`: install gcc or clang, or name one in NESTWISE_CC",
                 name.display()
@@ -90,6 +109,8 @@ impl Compiler {
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.path);
         command.args(&self.leading_arguments);
+        let callers = std::env::join_paths(callers().iter().chain([&self.path]));
+        command.env(CALLERS, callers.unwrap_or_else(|_| "unknown".into()));
         command
     }
 
@@ -105,28 +126,34 @@ impl Compiler {
         ensure!(source.exists(), "cannot find {}", source.display());
         let probe = self.start_probe(line)?;
         let text = self.expand(line, source);
-        let macros = finish(probe);
-        Ok(Preprocessed { text: text?, dialect: Dialect::new(line, &macros?.stdout) })
+        let dialect = finish_probe(line, probe);
+        Ok(Preprocessed { text: text?, dialect: dialect? })
     }
 
     /// The text of [`Compiler::preprocess`] alone.
     pub fn expand(&self, line: &CommandLine, source: &Path) -> Result<Vec<u8>> {
         let mut command = self.silent_command();
-        command.args(line.words(&[Role::Preprocessor, Role::Flag])).args(["-w", "-E", "-x", "c"]).arg(source);
+        command.args(line.words(&Role::FOR_SOURCE)).args(["-w", "-E", "-x", "c"]).arg(source);
         Ok(output_of(&mut command)?.stdout)
     }
 
     /// The dialect of [`Compiler::preprocess`] alone.
     pub fn dialect(&self, line: &CommandLine) -> Result<Dialect> {
-        Ok(Dialect::new(line, &finish(self.start_probe(line)?)?.stdout))
+        finish_probe(line, self.start_probe(line)?)
     }
 
-    /// Asks for the predefined macros, without the user's `-D`, which could imitate them.
-    fn start_probe(&self, line: &CommandLine) -> Result<Child> {
-        let mut command = self.silent_command();
-        command.args(line.words(&[Role::Flag])).args(["-w", "-E", "-dM", "-x", "c", "/dev/null"]);
-        start(&mut command)
+    /// Asks for the predefined macros and the real flags, without the user's `-D`, which could imitate macros.
+    fn start_probe(&self, line: &CommandLine) -> Result<[Child; 2]> {
+        let ask = |question: &[&str]| {
+            start(self.silent_command().args(line.words(&[Role::PassedFlag, Role::Flag])).args(question))
+        };
+        Ok([ask(&["-w", "-E", "-dM", "-x", "c", "/dev/null"])?, ask(&real_flags::QUESTION)?])
     }
+}
+
+fn finish_probe(line: &CommandLine, [macros, flags]: [Child; 2]) -> Result<Dialect> {
+    let flags = RealFlags::read(&flags.wait_with_output()?.stderr);
+    Ok(Dialect::new(line, flags, &finish(macros)?.stdout))
 }
 
 impl Rejected {
@@ -168,4 +195,13 @@ pub fn switched_on(variable: &str) -> bool {
 
 fn is_nestwise(path: &Path) -> bool {
     path.canonicalize().is_ok_and(|real| real.ends_with("nestwise") || real.ends_with("nestwise-cc"))
+}
+
+fn callers() -> Vec<PathBuf> {
+    std::env::var_os(CALLERS).map_or(Vec::new(), |paths| std::env::split_paths(&paths).collect())
+}
+
+/// Whether a host compiler that nestwise started has turned out to be a wrapper around nestwise.
+pub fn is_called_back() -> bool {
+    std::env::var_os(CALLERS).is_some()
 }

@@ -204,7 +204,7 @@ impl Panel {
         };
         let pieces = isl.pieces(&pairs.copy()?.wrap()?, &counters)?.into_iter();
         let flows: Vec<Dependence> = pieces
-            .map(|piece| Dependence::new(end(from, true), end(to, false), self.source.array, piece))
+            .map(|piece| Dependence::new(end(from, true), end(to, false), Some(self.source.array), piece))
             .collect();
         let read_within = |depth: usize| flows.iter().any(|flow| reaches(flow, from, to, depth));
 

@@ -49,7 +49,7 @@ fn scope_of(draft: &Draft, array: Array, users: &[usize]) -> usize {
             .model
             .dependences
             .iter()
-            .filter(|dependence| dependence.array == array && dependence.is_flow());
+            .filter(|dependence| dependence.array == Some(array) && dependence.is_flow());
         flows.any(|flow| match (dims(flow.source.action), dims(flow.target.action)) {
             (Some(source), Some(target)) => {
                 flow.allows([&(flow.distance(&source[depth], &target[depth]) - 1)])

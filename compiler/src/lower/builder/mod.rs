@@ -136,8 +136,17 @@ impl Builder {
         reg
     }
 
-    /// An operation that may be done even where it is not needed.
+    /// An operation that may be done even where it is not needed, unless it may raise an exception there.
     pub fn pure(&mut self, shape: Shape, op: Op) -> Reg {
+        let may_raise = match op {
+            Op::Binary(_, a, _) | Op::Compare(_, a, _) | Op::Fma { a, .. } | Op::Sqrt(a) | Op::Convert(a) => {
+                self.shape(a).element().is_some_and(Type::is_float)
+            }
+            _ => false,
+        };
+        if may_raise {
+            return self.guarded(shape, op);
+        }
         self.shared(self.innermost_where(|scope| scope.is_cold), shape, op)
     }
 

@@ -10,12 +10,13 @@ use nestwise_frontend::{Options, Site, Unit};
 use nestwise_runtime::contain;
 
 use super::inputs::{Evidence, Inputs};
+use super::linkage::Linkage;
 use super::{Description, load};
 use crate::cli::toolchain::{
     ALIGN_LOOPS, CommandLine, Compiler, Role, finish, output_of, start, switched_on,
 };
 
-const SHARED_FLAGS: [&str; 9] = [
+const SHARED_FLAGS: [&str; 8] = [
     "-w",
     "-shared",
     "-fPIC",
@@ -24,7 +25,6 @@ const SHARED_FLAGS: [&str; 9] = [
     "-Wl,-Bsymbolic",
     "-Wl,--no-undefined",
     "-Wl,--undefined=main",
-    "-Wl,--trace-symbol=free",
 ];
 const ONLY_FOR_EXECUTABLES: [&str; 4] = ["-static", "-static-pie", "-pie", "-no-pie"];
 
@@ -55,7 +55,8 @@ impl Builder<'_> {
         let search_paths = start(probe.args(["-w", "-E", "-v", "-x", "c", "/dev/null"]).env("LC_ALL", "C"))?;
 
         let plain = plain.map(String::from).or(first.dialect.obstacle.clone());
-        let mut description = Description { dialect: first.dialect, units: Vec::new(), plain };
+        let mut description =
+            Description { dialect: first.dialect, units: Vec::new(), plain, may_handle_signals: false };
         let object = self.folder.join("program");
         let (link, warnings) = match self.shared_object(&texts, &mut description, &object)? {
             Some(built) => built,
@@ -101,11 +102,18 @@ impl Builder<'_> {
         // Preprocessed text warns differently, so the diagnostics come from the user's own sources.
         let check =
             start(self.front_end_command().args(["-fsyntax-only", "-x", "c"]).args(self.line.sources()))?;
-        let link = output_of(self.link_command(object, Some(&rewritten)).env("LC_ALL", "C"));
+        let mut link = self.link_command(object, Some(&rewritten));
+        let link = output_of(link.args(self.start_up_files()).env("LC_ALL", "C"));
         let warnings = finish(check)?.stderr;
         description.plain = match link {
-            Ok(link) if replaces_malloc(&link) => Some("the program has its own malloc".into()),
-            Ok(link) => return Ok(Some((link, warnings))),
+            Ok(link) => {
+                let linkage = Linkage::of(object, &link.stdout, description.units.iter().flatten());
+                if linkage.needs_an_executable.is_none() {
+                    description.may_handle_signals = linkage.may_handle_signals;
+                    return Ok(Some((link, warnings)));
+                }
+                linkage.needs_an_executable
+            }
             Err(error) => {
                 let mut compile = self.compiler.command();
                 compile.args(self.line.words(&[Role::Flag])).args(["-w", "-fsyntax-only"]).args(&rewritten);
@@ -118,9 +126,34 @@ impl Builder<'_> {
         Ok(None)
     }
 
+    /// Those that flags such as `-ffast-math` add to an executable, and that compilers leave out of a library.
+    fn start_up_files(&self) -> Vec<String> {
+        const FILES: [&str; 4] = ["crtfastmath.o", "crtprec32.o", "crtprec64.o", "crtprec80.o"];
+        let files = |shared: &[&str]| {
+            let mut command = self.compiler.command();
+            command.args(self.line.words(&[Role::Flag, Role::Link])).args(shared).args([
+                "-###",
+                "-x",
+                "c",
+                "/dev/null",
+            ]);
+            let shown = output_of(&mut command).map_or(Vec::new(), |output| output.stderr);
+            let shown = String::from_utf8_lossy(&shown).into_owned();
+            let words =
+                shown.lines().filter(|line| line.starts_with(' ')).flat_map(shell_words::split).flatten();
+            words.filter(|word| FILES.iter().any(|file| word.ends_with(file))).collect::<Vec<_>>()
+        };
+        let mut missing = files(&[]);
+        if !missing.is_empty() {
+            let present = files(&["-shared"]);
+            missing.retain(|file| !present.contains(file));
+        }
+        missing
+    }
+
     fn front_end_command(&self) -> Command {
         let mut command = self.compiler.command();
-        command.args(self.line.words(&[Role::Preprocessor, Role::Flag]));
+        command.args(self.line.words(&Role::FOR_SOURCE));
         command
     }
 
@@ -141,7 +174,7 @@ impl Builder<'_> {
             }
         }
         if rewritten.is_some() {
-            command.args(SHARED_FLAGS);
+            command.args(SHARED_FLAGS).args(["-x", "none"]);
         }
         command.args(["-lm", "-Wl,--trace", "-o"]).arg(object);
         command
@@ -154,11 +187,4 @@ fn rewrite(number: usize, text: &[u8], options: &Options) -> (Vec<Site>, Vec<u8>
     let hookups: Vec<_> =
         sites.map(|(at, site)| site.nest.is_ok().then(|| load::hookup(number, at))).collect();
     (unit.sites().to_vec(), unit.rewrite(load::prelude(number, hookups.len()).as_bytes(), &hookups))
-}
-
-/// Only an executable can replace the allocator for the C library too.
-fn replaces_malloc(link: &Output) -> bool {
-    let traced = [&link.stdout, &link.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    let mut lines = traced.iter().flat_map(|text| text.lines());
-    lines.any(|line| line.ends_with("definition of free") && !line.contains("/libc."))
 }

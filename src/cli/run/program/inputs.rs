@@ -18,7 +18,8 @@ use crate::cli::toolchain::{CommandLine, Compiler, Role};
 const COMPILER_ENVIRONMENT: &str = "PATH CPATH C_INCLUDE_PATH LIBRARY_PATH COMPILER_PATH GCC_EXEC_PREFIX \
     LD_RUN_PATH LD_LIBRARY_PATH SOURCE_DATE_EPOCH SDKROOT CCC_OVERRIDE_OPTIONS LANG LC_ALL LC_CTYPE";
 /// A source with one of these depends on more than the files that we know of.
-const UNCACHEABLE: [&str; 6] = ["__TIME__", "__DATE__", "__TIMESTAMP__", "#embed", ".incbin", ".include"];
+const UNCACHEABLE: [&str; 6] =
+    ["__TIME__", "__DATE__", "__TIMESTAMP__", "__has_embed", ".incbin", ".include"];
 const LINKABLE: [&str; 3] = ["o", "a", "so"];
 /// A younger file could change again and keep its times.
 const CLOCK_RESOLUTION: Duration = Duration::from_secs(2);
@@ -197,7 +198,15 @@ fn probed_names(text: &[u8]) -> impl Iterator<Item = PathBuf> {
 }
 
 fn is_uncacheable(text: &[u8]) -> bool {
-    UNCACHEABLE.iter().any(|word| memmem::find(text, word.as_bytes()).is_some())
+    UNCACHEABLE.iter().any(|word| memmem::find(text, word.as_bytes()).is_some()) || may_embed(text)
+}
+
+/// Blanks, comments and line splices may stand between `#` and `embed`, so only what is surely no directive passes.
+fn may_embed(text: &[u8]) -> bool {
+    memmem::find_iter(text, b"embed").any(|at| {
+        let is_whole = !text.get(at + "embed".len()).is_some_and(u8::is_ascii_alphanumeric);
+        is_whole && text[..at].trim_ascii_end().last().is_some_and(|before| b"#:/\\=".contains(before))
+    })
 }
 
 fn path_of(bytes: &[u8]) -> PathBuf {

@@ -8,15 +8,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering};
+use std::sync::atomic::AtomicI64;
 
 use anyhow::{Context, Result, anyhow, bail};
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
 use nestwise_frontend::Hookup;
 pub use nestwise_runtime::Hooks;
-use nestwise_runtime::{contain, pool};
+use nestwise_runtime::{aside, contain, pool};
 
 use super::Program;
+use crate::cli::toolchain::signals;
 
 type Main = unsafe extern "C" fn(c_int, *const *mut c_char, *const *mut c_char) -> c_int;
 
@@ -79,12 +80,16 @@ impl Program {
         if let Some(why) = &self.description.plain {
             bail!("{why}");
         }
-        restore_signals();
+        signals::restore();
         pool::note_cores();
+        if self.description.may_handle_signals {
+            pool::expect_handlers();
+        }
         // SAFETY: running the user's program is what was asked for. The symbols have the types that
         // C, OpenMP and `prelude` give them, and the library is never closed.
         unsafe {
-            let library = Library::open(Some(&self.object), RTLD_LAZY | RTLD_GLOBAL)?;
+            let library = Library::open(Some(&self.object), RTLD_LAZY | RTLD_GLOBAL);
+            let library = library.inspect_err(|_| signals::await_children())?;
             let library = std::mem::ManuallyDrop::new(library);
             let mut loaded = Vec::new();
             for (unit, sites) in self.description.units.iter().enumerate() {
@@ -117,7 +122,7 @@ impl Program {
         // SAFETY: nothing is forked, and the closure only sets signal actions.
         unsafe {
             command.pre_exec(|| {
-                restore_signals();
+                signals::restore();
                 Ok(())
             })
         };
@@ -179,7 +184,7 @@ impl LoadedProgram {
 pub fn at_exit(action: impl Fn() + Send + Sync + 'static) {
     static ACTION: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
     extern "C" fn act() {
-        _ = contain(|| ACTION.get().map(|action| action()));
+        aside(|| contain(|| ACTION.get().map(|action| action())));
     }
     if ACTION.set(Box::new(action)).is_ok() {
         // SAFETY: the handler does not unwind.
@@ -198,33 +203,4 @@ unsafe extern "C" fn call_main(_: c_int, _: *const *mut c_char, _: *const *mut c
 unsafe fn call_main(count: c_int, argv: *const *mut c_char, envp: *const *mut c_char, main: Main) -> c_int {
     // SAFETY: the caller passes the arguments of a C `main`.
     unsafe { main(count, argv, envp) }
-}
-
-/// Rust's start-up code ignores this signal, so its inherited action is noted before that runs.
-static INHERITED_SIGPIPE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
-
-#[used]
-#[unsafe(link_section = ".init_array")]
-static NOTE_SIGPIPE: extern "C" fn() = {
-    extern "C" fn note() {
-        // SAFETY: the action is plain data, and a null new action changes nothing.
-        unsafe {
-            let mut action: libc::sigaction = std::mem::zeroed();
-            libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action);
-            INHERITED_SIGPIPE.store(action.sa_sigaction, Ordering::Relaxed);
-        }
-    }
-    note
-};
-
-/// Undoes what Rust's start-up code did to signals.
-fn restore_signals() {
-    let no_stack = libc::stack_t { ss_sp: std::ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
-    // SAFETY: the actions are the default ones, or to ignore.
-    unsafe {
-        libc::signal(libc::SIGPIPE, INHERITED_SIGPIPE.load(Ordering::Relaxed));
-        libc::signal(libc::SIGSEGV, libc::SIG_DFL);
-        libc::signal(libc::SIGBUS, libc::SIG_DFL);
-        libc::sigaltstack(&no_stack, std::ptr::null_mut());
-    }
 }

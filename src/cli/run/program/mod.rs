@@ -2,6 +2,7 @@
 
 mod build;
 mod inputs;
+mod linkage;
 mod load;
 
 use std::fs;
@@ -16,7 +17,7 @@ use tempfile::TempDir;
 use self::build::Builder;
 use self::inputs::Inputs;
 pub use self::load::{Hooks, LoadedProgram, at_exit};
-use crate::cli::toolchain::{CommandLine, Compiler, Dialect, Role, Stage};
+use crate::cli::toolchain::{CommandLine, Compiler, Dialect, Role, Stage, TemporaryFolder};
 
 /// What `run` starts from; the user's flags come after.
 pub const FIRST_FLAGS: [&str; 3] = ["-O3", "-march=native", "-ffp-contract=off"];
@@ -39,6 +40,7 @@ pub struct Description {
     pub units: Vec<Vec<Site>>,
     /// Why this is an ordinary executable that reports no nests, if it is.
     pub plain: Option<String>,
+    pub may_handle_signals: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -81,7 +83,7 @@ impl Program {
             return Ok(Program { description, identity, cached: true, warnings, object, _folder: None });
         }
 
-        let folder = tempfile::Builder::new().prefix("nestwise").tempdir().context("no temporary folder")?;
+        let folder = TemporaryFolder::new()?;
         let built = Builder { compiler, line, folder: folder.path() }.build(plain)?;
         let (description, mut object) = (built.description, built.object);
         if let Some(inputs) = built.inputs {
@@ -99,7 +101,7 @@ impl Program {
             cached: false,
             warnings: built.warnings,
             object,
-            _folder: Some(folder),
+            _folder: Some(folder.unwatched()),
         })
     }
 }

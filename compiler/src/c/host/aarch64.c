@@ -1,0 +1,41 @@
+/* Linux on AArch64. */
+enum {
+  nestwise_sys_futex = 98, nestwise_sys_setaffinity = 122, nestwise_sys_getaffinity = 123, nestwise_sys_yield = 124,
+  nestwise_sys_sigaction = 134, nestwise_sys_sigprocmask = 135, nestwise_sys_sigpending = 136, nestwise_sys_getcpu = 168,
+  nestwise_sys_getpid = 172, nestwise_sys_munmap = 215, nestwise_sys_mmap = 222, nestwise_sys_madvise = 233
+};
+
+static long nestwise_system(long number, long a, long b, long c, long d, long e) {
+  register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c,
+                x3 __asm__("x3") = d, x4 __asm__("x4") = e, x5 __asm__("x5") = 0;
+  __asm__ __volatile__("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5) : "memory");
+  return x0;
+}
+
+/* About a millisecond each. */
+static long nestwise_ticks(void) {
+  unsigned long count, rate;
+  __asm__ __volatile__("mrs %0, cntvct_el0\n\tmrs %1, cntfrq_el0" : "=r"(count), "=r"(rate));
+  return count / (rate / 1000 + 1);
+}
+
+static void nestwise_pause(void) { __asm__ __volatile__("yield"); }
+
+static unsigned long nestwise_float_control(void) {
+  unsigned long control;
+  __asm__ __volatile__("mrs %0, fpcr" : "=r"(control));
+  return control;
+}
+
+static int nestwise_float_may_trap(void) { return nestwise_float_control() & 0x9f00; }
+
+static unsigned long nestwise_float_flags(void) {
+  unsigned long flags;
+  __asm__ __volatile__("mrs %0, fpsr" : "=r"(flags));
+  return flags;
+}
+
+static void nestwise_set_float_state(unsigned long control, unsigned long flags) {
+  __asm__ __volatile__("msr fpcr, %0\n\tmsr fpsr, %1" : : "r"(control), "r"(flags) : "memory");
+}
+

@@ -1,0 +1,68 @@
+/* Linux on x86-64. */
+enum {
+  nestwise_sys_mmap = 9, nestwise_sys_munmap = 11, nestwise_sys_sigaction = 13, nestwise_sys_sigprocmask = 14,
+  nestwise_sys_yield = 24, nestwise_sys_madvise = 28, nestwise_sys_getpid = 39, nestwise_sys_sigpending = 127,
+  nestwise_sys_futex = 202, nestwise_sys_setaffinity = 203, nestwise_sys_getaffinity = 204, nestwise_sys_getcpu = 309
+};
+
+static long nestwise_system(long number, long a, long b, long c, long d, long e) {
+  register long fourth __asm__("r10") = d, fifth __asm__("r8") = e, sixth __asm__("r9") = 0;
+  __asm__ __volatile__("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(fourth), "r"(fifth), "r"(sixth)
+                       : "rcx", "r11", "memory");
+  return number;
+}
+
+/* About a millisecond each. */
+static long nestwise_ticks(void) { return __builtin_ia32_rdtsc() >> 21; }
+static void nestwise_pause(void) { __asm__ __volatile__("pause"); }
+
+static int nestwise_float_may_trap(void) {
+  unsigned sse;
+  __asm__ __volatile__("stmxcsr %0" : "=m"(sse));
+  return ~sse & 0x1f80;
+}
+
+/* The x87 unit counts too: the math library reads the rounding mode from it, and raises flags in it. */
+static unsigned long nestwise_float_control(void) {
+  unsigned sse;
+  unsigned short x87;
+  __asm__ __volatile__("stmxcsr %0\n\tfnstcw %1" : "=m"(sse), "=m"(x87));
+  return (unsigned long)x87 << 32 | sse & ~0x3fU;
+}
+
+static unsigned long nestwise_float_flags(void) {
+  unsigned sse;
+  unsigned short x87;
+  __asm__ __volatile__("stmxcsr %0\n\tfnstsw %1" : "=m"(sse), "=m"(x87));
+  return (sse | x87) & 0x3f;
+}
+
+static void nestwise_set_float_state(unsigned long control, unsigned long flags) {
+  unsigned sse = control | flags;
+  unsigned short x87 = control >> 32;
+  __asm__ __volatile__("fnclex\n\tldmxcsr %0\n\tfldcw %1" : : "m"(sse), "m"(x87) : "memory");
+}
+
+/* 1 for the baseline, 2 for AVX2 with FMA, 3 for AVX-512 F, VL, DQ and BW. The system must save the registers. */
+static int nestwise_inspect_processor(void) {
+  const unsigned fma_and_saving = 1U << 12 | 1U << 27, avx512 = 1U << 16 | 1U << 17 | 1U << 30 | 1U << 31;
+  unsigned a, b, c, d, saved;
+  __asm__("cpuid" : "=a"(a), "=b"(b), "=c"(c), "=d"(d) : "0"(0), "2"(0));
+  if (a < 7) return 1;
+  __asm__("cpuid" : "=a"(a), "=b"(b), "=c"(c), "=d"(d) : "0"(1), "2"(0));
+  if (~c & fma_and_saving) return 1;
+  __asm__ __volatile__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+  __asm__("cpuid" : "=a"(a), "=b"(b), "=c"(c), "=d"(d) : "0"(7), "2"(0));
+  if (~saved & 0x06 || ~b & 1U << 5) return 1;
+  return ~saved & 0xe0 || ~b & avx512 ? 2 : 3;
+}
+
+/* A hypervisor takes tens of microseconds to answer, so the objects of a module share one answer. */
+__attribute__((__weak__, __visibility__("hidden"))) int nestwise_processor_1;
+
+static int nestwise_processor(void) {
+  int level = __atomic_load_n(&nestwise_processor_1, nestwise_relaxed);
+  if (!level) __atomic_store_n(&nestwise_processor_1, level = nestwise_inspect_processor(), nestwise_relaxed);
+  return level;
+}
+
