@@ -14,7 +14,7 @@ fn lowered_with(loops: &str, recipe: &str, options: &Options) -> String {
     let unit = Unit::parse(source.as_bytes(), options);
     let analysis = Analysis::new(unit.sites()[0].nest.as_ref().unwrap()).unwrap();
     let plan = analysis.plan(&recipe.parse().unwrap()).unwrap();
-    lower(&plan, Target { isa: Isa::Avx512, threads: false }).unwrap().to_string()
+    lower(&plan, Target::native(Isa::Avx512, false)).unwrap().to_string()
 }
 
 #[test]

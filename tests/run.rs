@@ -86,7 +86,7 @@ fn exit_from_another_thread_still_records_outcomes() {
 
 #[test]
 fn rounding_mode_exceptions_and_errno() {
-    let sandbox = behaves_as_under_gcc("rounding.c", &[]);
+    let sandbox = behaves_as_under_gcc("rounding.c", &[repository("tests/run/raised.c").to_str().unwrap()]);
     assert_ne!(nest_in(&sandbox, "roots")["backend"], "host");
 }
 
@@ -155,7 +155,7 @@ fn programs_that_cannot_be_loaded_run_plainly() {
         void *malloc(size_t bytes) { return (top += (bytes + 15) & ~15ul) - ((bytes + 15) & ~15ul); }
         void *calloc(size_t count, size_t bytes) { return malloc(count * bytes); }
         void free(void *memory) { (void)memory; }";
-    for (source, flag, why) in [(allocator, "-fno-builtin-malloc", "its own malloc"), ("", "-O0", "-O0")] {
+    for (source, flag, why) in [(allocator, "-fno-builtin-malloc", "has its own"), ("", "-O0", "-O0")] {
         let sandbox = sandbox_with(&format!("{SIMPLE}\n{source}"));
         let output = run(&sandbox, &["-v"]).arg(flag).succeeds();
         assert_eq!(output.stdout, sandbox.reference("main.c", &[flag]).succeeds().stdout);
@@ -280,5 +280,68 @@ fn rows_that_a_product_skips_are_never_touched() {
         let recipe = "sink; jam(reuse, 4); vectorize(lane, 2)";
         assert_eq!(run(&sandbox, &["--eager", "--backend", backend, "--recipe", recipe]).text(), wanted);
         assert!(nest_in(&sandbox, "product")["recipe"].to_string().contains("vectorize"));
+    }
+}
+
+#[test]
+fn a_program_that_could_tell_it_is_a_library_runs_as_an_executable() {
+    let cases = [
+        ("its own argp_program_version", "#include <argp.h>
+            const char *argp_program_version = \"demo 1\";
+            int main(void) { argp_parse(&(struct argp){0}, 2, (char *[]){\"demo\", \"--version\", 0}, 0, 0, 0); }"),
+        ("its own tanh", "#include <math.h>
+            double x[9000];
+            int main(void) { for (int i = 0; i < 9000; i++) x[i] += tanh(x[i]); printf(\"%g\\n\", x[5]); }"),
+        ("/proc/self/exe", "#include <unistd.h>
+            int main(void) { if (!getenv(\"AGAIN\")) setenv(\"AGAIN\", \"\", 1), execl(\"/proc/self/exe\", \"x\", NULL); puts(\"again\"); }"),
+    ];
+    for (why, source) in cases {
+        let sandbox = sandbox_with(&format!("#include \"nest.h\"\n{source}"));
+        sandbox.write(
+            "other.c",
+            if why.contains("tanh") { "double tanh(double x) { return 7; }" } else { "int other;" },
+        );
+        let output = run(&sandbox, &["--eager", "-v"]).arg("other.c").succeeds();
+        assert_eq!(String::from_utf8_lossy(&output.stdout), sandbox.reference("main.c", &["other.c"]).text());
+        assert!(String::from_utf8_lossy(&output.stderr).contains(why), "{output:?}");
+    }
+}
+
+#[test]
+fn a_name_of_the_c_library_that_nothing_else_wants_costs_no_optimization() {
+    let sandbox = sandbox_with(&format!("{SIMPLE}\ndouble y1 = 1, step = 2;"));
+    run(&sandbox, &["--eager"]).arg("-w").succeeds();
+    assert_ne!(nest_in(&sandbox, "kernel")["backend"], "host");
+}
+
+#[test]
+fn fast_math_flushes_subnormals_as_in_an_executable() {
+    let source = "#include \"nest.h\"
+        int main(void) { volatile float x = 1e-30f, y = 1e-10f; exercise(2); printf(\"%g\\n\", x * y); }";
+    for compiler in common::compilers() {
+        let sandbox = sandbox_with(source);
+        assert_eq!(run(&sandbox, &["--eager"]).arg("-ffast-math").env("NESTWISE_CC", compiler).text(), "0\n");
+        assert_ne!(nest_in(&sandbox, "kernel")["backend"], "host");
+    }
+}
+
+#[test]
+fn powers_that_the_compiler_rewrites_keep_its_bits() {
+    let source = "#include <math.h>
+        #include <stdio.h>
+        double x[9000], y[9000], z[9000];
+        int main(void) {
+            for (volatile int i = 0; i < 9000; i++) x[i] = i * 1.37e-3;
+            for (int i = 0; i < 9000; i++) y[i] = pow(8, x[i]);
+            puts(\"\");
+            for (int i = 0; i < 9000; i++) z[i] = pow(x[i], 0.5);
+            for (int i = 0; i < 9000; i++) printf(\"%a %a\\n\", y[i], z[i]);
+        }";
+    for compiler in common::compilers() {
+        let sandbox = sandbox_with(source);
+        let flags = ["-O3", "-march=native", "-ffp-contract=off", "-fno-math-errno", "-lm"];
+        sandbox.command(&compiler).arg("main.c").args(flags).succeeds();
+        let output = run(&sandbox, &["--eager"]).args(flags).env("NESTWISE_CC", &compiler).text();
+        assert!(output == sandbox.command(sandbox.path("a.out")).text(), "{compiler}");
     }
 }

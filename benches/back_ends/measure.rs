@@ -109,7 +109,7 @@ fn plan(nest: &Nest, frame: &[u64], args: &Args, target: Target) -> Result<Plan>
 
 fn measure(nest: &Nest, frame: &[u64], name: &str, args: &Args) -> Result<Row> {
     let isa = Isa::detect().min(if args.avx2 { Isa::Avx2 } else { Isa::Avx512 });
-    let plan = plan(nest, frame, args, Target { isa, threads: false })?;
+    let plan = plan(nest, frame, args, Target::native(isa, false))?;
     // SAFETY: the program was about to run the original on this frame.
     let regions = unsafe { plan.guard().regions(nest, frame).filter(|_| plan.guard().passes(nest, frame)) };
     let Some(regions) = regions else { bail!("the guard fails") };
@@ -129,8 +129,7 @@ fn measure(nest: &Nest, frame: &[u64], name: &str, args: &Args) -> Result<Row> {
     ];
     let mut codes: Vec<Loaded> = Vec::new();
     for (column, generator) in generators.into_iter().enumerate() {
-        let kernel =
-            lower(&plan, Target { isa: generator.backend().isa(isa).unwrap_or(isa), threads: false })?;
+        let kernel = lower(&plan, Target::native(generator.backend().isa(isa).unwrap_or(isa), false))?;
         // The first compile in a process also builds the encoder's tables.
         let warm = (column > 0).then(|| generator.generate(&kernel, None)).transpose()?;
         let started = Instant::now();

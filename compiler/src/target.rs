@@ -4,9 +4,22 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Target {
+    pub architecture: Architecture,
     pub isa: Isa,
     /// Whether parallel loops are handed to the host's threads. If not, they run in order.
     pub threads: bool,
+}
+
+impl Target {
+    /// For code that runs in this process.
+    pub fn native(isa: Isa, threads: bool) -> Target {
+        Target { architecture: Architecture::NATIVE, isa, threads }
+    }
+
+    /// Whether its `fmin` and `fmax` take -0 to be less than 0. Otherwise they give the second of two zeros.
+    pub fn orders_zeros(self) -> bool {
+        self.architecture == Architecture::Aarch64
+    }
 }
 
 /// The processor families for which `cc` writes code. Both under Linux.

@@ -33,8 +33,9 @@ impl Guard {
     /// # Safety
     /// The original nest must be able to run on `frame`: index arrays and row tables are read.
     pub unsafe fn passes(&self, nest: &Nest, frame: &[u64]) -> bool {
+        let mut footprint = Footprint::default();
         // SAFETY: the caller's promise.
-        unsafe { Footprint::of(self, nest, frame) }.is_some_and(|footprint| footprint.lies_apart(self, nest))
+        unsafe { footprint.fill(self, nest, frame) }.is_some() && footprint.lies_apart(self, nest)
     }
 
     /// Whether [`Guard::passes`] may call `malloc`.
@@ -52,8 +53,9 @@ impl Guard {
     /// # Safety
     /// As for [`Guard::passes`].
     pub unsafe fn regions(&self, nest: &Nest, frame: &[u64]) -> Option<Vec<Region>> {
+        let mut footprint = Footprint::default();
         // SAFETY: the caller's promise.
-        let footprint = unsafe { Footprint::of(self, nest, frame) }?;
+        unsafe { footprint.fill(self, nest, frame) }?;
         let blocks = footprint.blocks.iter().map(|block| block.region);
         Some(blocks.chain(footprint.rows.iter().map(|row| row.region)).collect())
     }
@@ -169,10 +171,12 @@ impl Values<'_> {
 }
 
 impl Footprint {
+    /// In place, since it is large and the thread's stack may be small.
+    ///
     /// # Safety
     /// As for [`Guard::passes`].
     #[inline]
-    unsafe fn of(guard: &Guard, nest: &Nest, frame: &[u64]) -> Option<Footprint> {
+    unsafe fn fill(&mut self, guard: &Guard, nest: &Nest, frame: &[u64]) -> Option<()> {
         let mut values = Values { nest, frame, scanned: SmallVec::new() };
         if !guard.bounded.iter().all(|&param| values.leaf(&Atom::Param(param), None).is_some_and(is_bounded))
         {
@@ -186,7 +190,6 @@ impl Footprint {
         if !guard.condition.evaluate(&|atom| values.leaf(atom, None))? {
             return None;
         }
-        let mut footprint = Footprint::default();
         for extent in &guard.extents {
             if !extent.touched.evaluate(&|atom| values.leaf(atom, None))? {
                 continue;
@@ -197,19 +200,19 @@ impl Footprint {
                     if let Some(shape) = values.shape(&extent.ranges, strides, None)? {
                         let first = address.checked_add(field_offset(info).into())?;
                         let bytes = bytes_of(first, &shape, info.element.bytes())?;
-                        footprint.add_block(extent.array, extent.written, bytes, address, shape);
+                        self.add_block(extent.array, extent.written, bytes, address, shape);
                     }
                 }
                 // SAFETY: the original nest reads these entries of the table.
-                Storage::Rows(strides) => unsafe { footprint.add_rows(&values, extent, strides) }?,
+                Storage::Rows(strides) => unsafe { self.add_rows(&values, extent, strides) }?,
                 Storage::Watched(size) if address != 0 => {
                     let bytes = bytes_of(address, &[], *size)?;
-                    footprint.add_block(extent.array, false, bytes, address, Shape::new());
+                    self.add_block(extent.array, false, bytes, address, Shape::new());
                 }
                 Storage::Watched(_) | Storage::Local { .. } => {}
             }
         }
-        Some(footprint)
+        Some(())
     }
 
     fn add_block(&mut self, array: Array, written: bool, bytes: Range<usize>, address: u64, shape: Shape) {
@@ -247,7 +250,7 @@ impl Footprint {
         Some(())
     }
 
-    fn lies_apart(self, guard: &Guard, nest: &Nest) -> bool {
+    fn lies_apart(&mut self, guard: &Guard, nest: &Nest) -> bool {
         for (position, block) in self.blocks.iter().enumerate() {
             let unit = unit_bytes(&nest.arrays[block.region.array]);
             if block.region.written && meets_itself(Shape::from_slice(&block.shape), unit) {
@@ -261,7 +264,7 @@ impl Footprint {
                 return false;
             }
         }
-        rows_are_separate(self.rows)
+        rows_are_separate(std::mem::take(&mut self.rows))
     }
 }
 

@@ -137,5 +137,7 @@ fn a_record_torn_at_any_byte_hides_no_other() {
         std::fs::write(&path, &both[..length]).unwrap();
         append();
         assert_eq!(store.archive().unwrap().len(), 2, "torn after {length} bytes");
+        // It would keep what the next round cuts off.
+        std::fs::remove_dir_all(store.folder().join("index")).unwrap();
     }
 }

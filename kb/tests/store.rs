@@ -44,9 +44,12 @@ fn instances_come_back_from_the_journal_and_through_the_snapshot() {
     let (_home, store) = empty_store();
     let (early, late) = (nest(1, &[]), nest(2, &[]));
     assert!(!is_measured(&store, Scope::Everything, &early) && !store.folder().exists());
-    let instances = compared(&early);
+    let mut instances = compared(&early);
     store.append(&instances).unwrap();
-    assert_eq!(store.instances().unwrap(), instances);
+    instances.sort_by_key(|instance| instance.id);
+    let mut stored = store.instances().unwrap();
+    stored.sort_by_key(|instance| instance.id);
+    assert_eq!(stored, instances);
     store.snapshot().unwrap();
     store.append(&compared(&late)).unwrap();
     for _ in 0..2 {
@@ -253,7 +256,7 @@ fn pruning_drops_replaced_measurements_first_and_keeps_each_nests_best() {
     assert_eq!(store.prune(1000).unwrap().removed, 15);
     assert_eq!(store.prune(2).unwrap().kept, 2);
     let recipes: Vec<_> = store.instances().unwrap().into_iter().map(|instance| instance.recipe).collect();
-    assert_eq!(recipes, [None, FAST.parse().ok()]);
+    assert!(recipes.len() == 2 && recipes.contains(&None) && recipes.contains(&FAST.parse().ok()));
 }
 
 #[test]

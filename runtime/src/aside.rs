@@ -17,15 +17,16 @@ static STACK: Mutex<Option<DefaultStack>> = Mutex::new(None);
 /// thread's stack. Does nothing in a signal handler, where no memory can be allocated.
 pub fn aside<T>(work: impl FnOnce() -> T) -> Option<T> {
     let (_errno, signals) = (KeptErrno::new(), HeldSignals::if_handled());
+    if signals.as_ref().is_some_and(HeldSignals::is_in_handler) {
+        return None;
+    }
     let (_uncancellable, float_state) = (Uncancellable::new(), FloatState::hold());
     let (mut shared, mut own) = (STACK.try_lock(), None);
     let stack = shared.as_deref_mut().unwrap_or(&mut own);
     if stack.is_none() {
         *stack = DefaultStack::new(STACK_BYTES).ok();
     }
-    let is_in_handler = || signals.as_ref().is_some_and(HeldSignals::is_in_handler);
-    let result =
-        stack.as_mut().and_then(|stack| corosensei::on_stack(stack, || (!is_in_handler()).then(work)));
+    let result = stack.as_mut().map(|stack| corosensei::on_stack(stack, work));
     float_state.install();
     result
 }

@@ -36,7 +36,7 @@ impl Compiler {
         let threads = options.threads.unwrap_or_else(pool::default_threads);
         let compiler = Compiler { nest, threads, subject, options };
         let plan = analysis.plan(&Recipe::default()).map_err(Error::refused)?;
-        let kernel = lower(&plan, Target { isa: Isa::Baseline, threads: false }).map_err(Error::refused)?;
+        let kernel = lower(&plan, Target::native(Isa::Baseline, false)).map_err(Error::refused)?;
         let plain = compiler.load(&kernel, Backend::Cranelift.into(), None)?;
         Ok((compiler, analysis.guard(), plain))
     }
@@ -72,10 +72,7 @@ impl Compiler {
     }
 
     fn target(&self, generator: Generator) -> Target {
-        Target {
-            isa: generator.backend().isa(Isa::detect()).unwrap_or(Isa::Baseline),
-            threads: self.threads > 1,
-        }
+        Target::native(generator.backend().isa(Isa::detect()).unwrap_or(Isa::Baseline), self.threads > 1)
     }
 
     fn load(

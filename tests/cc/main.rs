@@ -4,7 +4,9 @@ mod build_systems;
 #[path = "../common/mod.rs"]
 mod common;
 mod drop_in;
+mod linking;
 mod objects;
+mod wrapping;
 
 use std::process::Command;
 

@@ -254,7 +254,7 @@ impl Trial<'_> {
         let (chosen, stored_case) = (*isas.choose(&mut rng).unwrap(), self.job.recipes.len() == 1);
         let mut tally = None;
         for isa in isas {
-            let target = Target { isa, threads: rng.random_bool(0.8) };
+            let target = Target::native(isa, rng.random_bool(0.8));
             let passes = Passes {
                 reduce_strength: rng.random_bool(0.9),
                 fold_loads: rng.random_bool(0.9),

@@ -51,3 +51,106 @@ CASE(conditional_break_from_a_switch) {
         default: c[i] = 1;
     }
 }
+
+static int widths;
+static int width(void) { return ++widths % 2 + 1; }
+
+// declined: part of a type
+CASE(call_in_an_array_length) {
+    EACH(i, 0, n) { double (*row)[width()] = (void *)a; c[i] += a[i]; }
+    c[0] = widths;
+}
+
+static double first_of(int n, double (*rows)[n + width()]) { return n; }
+
+// declined: part of a type
+CASE(call_in_the_length_of_a_parameter) {
+    EACH(i, 0, n) c[i] += first_of(i, (void *)a);
+    c[0] = widths;
+}
+
+// declined: part of a type
+CASE(evaluated_operand_of_sizeof) {
+    double (*rows)[n + 1] = (void *)a;
+    int taken = 0;
+    EACH(i, 0, n) c[i] += sizeof rows[taken++];
+    c[0] = taken;
+}
+
+// declined: __builtin_assume_aligned
+CASE(effect_in_a_hint) {
+    int hints = 0;
+    EACH(i, 0, n) c[i] += *(double *)__builtin_assume_aligned(a, 8, 0 * hints++);
+    c[0] = hints;
+}
+
+// declined: cannot be named
+CASE(struct_defined_inside) { EACH(i, 0, n) c[i] += ((struct { double x, y; } *)a)[i].y; }
+
+double weakly(double x) { return x + 1; }
+#pragma weak weakly
+
+// declined: another definition may replace
+CASE(weak_by_a_later_pragma) { EACH(i, 0, n) c[i] += weakly(a[i]); }
+
+double halve(double x) { return x / 2; }
+double erfc(double) __asm__("halve");
+
+// declined: may stand for another function
+CASE(library_name_for_another_symbol) { EACH(i, 0, n) c[i] += erfc(a[i]); }
+
+double doubled(double x) { return 2 * x; }
+#pragma omp declare variant(doubled) match(construct = {parallel})
+double varied(double x) { return x; }
+
+// declined: may stand for another function
+CASE(variant) {
+#pragma omp parallel for
+    EACH(i, 0, n) c[i] += varied(a[i]);
+}
+
+// declined: num_threads
+CASE(number_of_threads) {
+#pragma omp parallel for num_threads(2)
+    EACH(i, 0, n) c[i] += a[i];
+}
+
+// declined: schedule
+CASE(call_in_a_clause) {
+#pragma omp parallel for schedule(dynamic, width())
+    EACH(i, 0, n) c[i] += a[i];
+    c[0] = widths;
+}
+
+// declined: other uses
+CASE(assigned_reduction) {
+    int flags = 1;
+#pragma omp parallel for reduction(| : flags)
+    EACH(i, 0, n) if (a[i] > 0.5) flags = 4;
+    c[0] = flags;
+}
+
+// declined: other uses
+CASE(reduction_by_another_operator) {
+    int least = 50;
+#pragma omp parallel for reduction(max : least)
+    EACH(i, 0, n) if (index[i] < least) least = index[i];
+    c[0] = least;
+}
+
+static _Thread_local double own = 2;
+static double scaled(double x) { return own * x; }
+
+// declined: has its own
+CASE(thread_local_in_a_callee) {
+#pragma omp parallel for
+    EACH(i, 0, n) c[i] += scaled(a[i]);
+}
+
+// declined: has its own
+CASE(threadprivate_in_a_block) {
+    static double mine = 2;
+#pragma omp threadprivate(mine)
+#pragma omp parallel for
+    EACH(i, 0, n) c[i] += mine * a[i];
+}

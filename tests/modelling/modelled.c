@@ -260,3 +260,50 @@ CASE(blocks_in_a_row) {
         head[i + 2 * block] -= head[i];
     }
 }
+
+typedef double Spaced __attribute__((aligned(16)));
+typedef struct { double mass; Spaced speed; } __attribute__((aligned(32))) Body;
+
+// depth 1
+CASE(alignment_on_a_typedef) {
+    Body bodies[MOST];
+    __builtin_memcpy(bodies, c, sizeof bodies);
+    EACH(i, 0, n) bodies[i].speed += bodies[i].mass * a[i];
+    __builtin_memcpy(c, bodies, sizeof bodies);
+}
+
+// depth 1
+CASE(local_struct_with_a_computed_alignment) {
+    struct { double mass; _Alignas(2 * sizeof(double)) double speed; } *bodies = (void *)c;
+    EACH(i, 0, n) bodies[i].speed += bodies[i].mass * a[i];
+}
+
+// depth 1
+CASE(zeros_of_both_signs_against_a_constant) {
+    EACH(i, 0, n) c[i] = fmax(-0.0, 0.0 * a[i]), b[i] = fmin(0.0, -0.0 * a[i]);
+}
+
+static inline int greater(int x, int y) { return x > y ? x : y; }
+
+// depth 1
+CASE(reductions_that_only_accumulate) {
+    int sum = 3, most = 2, least = 9, bits = 64;
+#pragma omp parallel for reduction(+ : sum) reduction(max : most) reduction(min : least) reduction(| : bits)
+    EACH(i, 0, n) {
+        sum = index[i] + sum - 1, bits |= index[i];
+        most = greater(most, index[i]);
+        if (index[i] < least) least = index[i];
+    }
+    c[0] = sum, c[1] = most, c[2] = least, c[3] = bits;
+}
+
+// depth 2
+CASE(threads_under_a_condition) {
+#pragma omp parallel for if (n > 10)
+    EACH(i, 0, n) EACH(j, 0, n) c[i * n + j] += a[j * n + i];
+}
+
+static _Thread_local double own_factor = 3;
+
+// depth 1
+CASE(thread_local_outside_a_team) { EACH(i, 0, n) c[i] += own_factor * a[i]; }

@@ -10,6 +10,8 @@ __attribute__((noinline)) static void roots(int n, Grid grid) {
         for (int j = 0; j < n; j++) grid[i][j] = sqrt(grid[i][j]);
 }
 
+int raised(int exceptions);
+
 int main(void) {
     static Grid grid;
     printf("nearest %lx\n", exercise(30));
@@ -24,7 +26,7 @@ int main(void) {
         grid[row][7] = -1;
         feclearexcept(FE_ALL_EXCEPT);
         roots(N, grid);
-        printf("domain %d, invalid %d\n", errno == EDOM, fetestexcept(FE_INVALID) != 0);
+        printf("domain %d, invalid %d\n", errno == EDOM, raised(FE_INVALID) != 0);
         grid[row][7] = 0;
     }
 }

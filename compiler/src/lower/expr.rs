@@ -268,7 +268,12 @@ impl Lowering<'_> {
                     self.arithmetic(op, first, arguments[1], &active.under(permissions)),
                     self.b.compare(Comparison::Ne, arguments[1], arguments[1]),
                 );
-                self.b.select(is_nan, first, ordered)
+                let chosen = self.b.select(is_nan, first, ordered);
+                if self.target.orders_zeros() {
+                    self.with_zeros_in_order(op, [first, arguments[1]], chosen)
+                } else {
+                    chosen
+                }
             }
             MathFunction::Fma if self.target.isa != Isa::Baseline => {
                 self.fused_in_lanes([first, arguments[1], arguments[2]], false, &active.under(permissions))
@@ -280,6 +285,18 @@ impl Lowering<'_> {
             }
             _ => self.library_call(function, arguments, active),
         }
+    }
+
+    /// Equal numbers differ at most in the sign of zero, which their bits decide.
+    fn with_zeros_in_order(&mut self, op: BinaryOp, operands: [Reg; 2], chosen: Reg) -> Reg {
+        let [a, b] = self.b.alike(operands);
+        let integer = if self.b.element(a) == Type::F32 { Type::I32 } else { Type::I64 };
+        let bits = [a, b].map(|reg| self.b.pure(self.b.retyped(reg, integer), Op::Bitcast(reg)));
+        let merged =
+            self.b.binary(if op == BinaryOp::Min { BinaryOp::Or } else { BinaryOp::And }, bits[0], bits[1]);
+        let (merged, are_equal) =
+            (self.b.pure(self.b.shape(a), Op::Bitcast(merged)), self.b.compare(Comparison::Eq, a, b));
+        self.b.select(are_equal, merged, chosen)
     }
 
     pub(super) fn library_call(&mut self, function: MathFunction, arguments: &[Reg], active: &Active) -> Reg {

@@ -85,7 +85,7 @@ impl<'a> Modeller<'_, 'a> {
             }
             (MathFunction::Pow, _, &[base, exponent]) if self.is_rewritten_power(base, exponent) => {
                 return Err(self.blocked(
-                    "is a power that clang computes in its own way",
+                    "is a power that the compiler may compute in its own way",
                     Some("write `exp2` or `sqrt`"),
                 ));
             }
@@ -114,12 +114,15 @@ impl<'a> Modeller<'_, 'a> {
     }
 
     fn is_rewritten_power(&self, base: Option<f64>, exponent: Option<f64>) -> bool {
+        let options = self.region.options;
         let is_rewritten = match (base, exponent) {
-            (Some(base), None) => base == 10.0 || base.log2().fract() == 0.0,
-            (None, Some(exponent)) => exponent == 0.5 && self.region.options.permissions.ignore_errno,
+            (Some(base), None) => {
+                options.family == Family::Clang && (base == 10.0 || base.log2().fract() == 0.0)
+            }
+            (None, Some(exponent)) => exponent == 0.5 && options.permissions.ignore_errno,
             _ => false,
         };
-        is_rewritten && self.region.options.family == Family::Clang && !self.permissions().approximate
+        is_rewritten && !self.permissions().approximate
     }
 
     fn is_host_constant(&self, expr: &ir::Expr) -> bool {

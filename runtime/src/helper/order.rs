@@ -91,7 +91,7 @@ impl From<Outcome<Compiled>> for Answer {
 
 impl Workshop {
     pub(crate) fn target(&self, generator: Generator) -> Target {
-        Target { isa: generator.backend().isa(self.isa).unwrap_or(self.isa), threads: self.threads > 1 }
+        Target::native(generator.backend().isa(self.isa).unwrap_or(self.isa), self.threads > 1)
     }
 
     pub(crate) fn order_key(&self, nest: u128, order: &Order) -> Key {

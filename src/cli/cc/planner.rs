@@ -93,7 +93,7 @@ impl Planner {
             [Isa::Baseline, Isa::Avx2, Isa::Avx512].into_iter().filter(|isa| (least..=widest).contains(isa));
         let threads = dialect.options.openmp;
         Planner {
-            targets: isas.map(|isa| Target { isa, threads }).collect(),
+            targets: isas.map(|isa| Target { architecture: dialect.architecture, isa, threads }).collect(),
             host: Host::new(dialect, widest),
             scope: Scope::AheadOfTime,
             eager: switched_on("NESTWISE_EAGER"),
@@ -106,7 +106,7 @@ impl Planner {
     /// As `nestwise run` starts out on this machine, for a nest that turns out to be long.
     pub fn just_in_time(dialect: &Dialect, line: &CommandLine) -> Planner {
         Planner {
-            targets: vec![Target { isa: dialect.isa.min(Isa::detect()), threads: true }],
+            targets: vec![Target::native(dialect.isa.min(Isa::detect()), true)],
             host: Host::Unmatched,
             scope: Scope::Everything,
             ..Planner::ahead_of_time(dialect, line)

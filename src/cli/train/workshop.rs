@@ -74,7 +74,7 @@ impl Workpiece {
     pub fn lower(&self, plan: &Plan, backend: Backend) -> Result<Kernel, Refusal> {
         let isa = backend.isa(self.widest);
         let isa = isa.ok_or_else(|| Refusal::Limit(format!("the {backend} back end needs AVX2")))?;
-        lower(plan, Target { isa, threads: self.threads > 1 })
+        lower(plan, Target::native(isa, self.threads > 1))
     }
 
     pub fn generate(&self, kernel: &Kernel, generator: Generator) -> Result<Artifact, Refusal> {

@@ -6,7 +6,7 @@ use crate::program::Expr;
 const EXACT: [&str; 4] = ["($0 + $1)", "($0 * $1)", "($0 * $1)", "($0 - $1)"];
 const EITHER: [&str; 6] =
     ["(-($0))", "MIN($0, $1)", "MAX($0, $1)", "($0 <= $1 ? $0 : $1)", "($0 / 3)", "($0 * 2 + $1)"];
-const FLOAT: [&str; 20] = [
+const FLOAT: [&str; 22] = [
     "($0 / (fabs($1) + 1))",
     "($0 / $1)",
     "fabs($0)",
@@ -19,6 +19,7 @@ const FLOAT: [&str; 20] = [
     "round($0 * 4)",
     "fmin($0, 0.5)",
     "fmaxf($0, -0.25f)",
+    "fmax(0.0, $0)",
     "fma($0, $1, 0.25)",
     // gcc holds that `sin` never sets `errno`, so whether an infinity does is up to its optimizer.
     "sin(tanh($0))",
@@ -27,6 +28,7 @@ const FLOAT: [&str; 20] = [
     "pow(fabs($0), 0.75)",
     "square($0)",
     "larger($0, $1)",
+    "replaceable($0)",
     "(float)$0",
 ];
 const INTEGER: [&str; 25] = [
@@ -87,7 +89,14 @@ impl Generator {
         };
         let text = match (form, is_float) {
             (0 | 1, _) => self.pick(&EITHER).into(),
-            (2..=5, true) => self.pick(&FLOAT).into(),
+            (2..=5, true) => match self.pick(&FLOAT) {
+                call if self.style.orders_errors
+                    && ["sqrtf", "log", "pow"].iter().any(|name| call.starts_with(name)) =>
+                {
+                    "fabs($0)".into()
+                }
+                text => text.into(),
+            },
             (2..=5, false) => self.pick(&INTEGER).into(),
             (6, _) => format!("({} ? $0 : $1)", self.affine_condition()),
             (7, _) => {

@@ -18,7 +18,7 @@ use self::arrays::{Array, Shape};
 use self::loops::Counter;
 use crate::program::{Declaration, Program};
 
-const HELPERS: [(&str, &str); 5] = [
+const HELPERS: [(&str, &str); 6] = [
     ("table", "static const int table[] = {2, -1, 0, 3};"),
     ("square", "static inline double square(double x) { return x * x; }"),
     ("larger", "static float larger(float a, float b) { if (a > b) return a; return b; }"),
@@ -26,6 +26,7 @@ const HELPERS: [(&str, &str); 5] = [
         "clamp",
         "static inline int clamp(int v, int low, int high) { return v < low ? low : v > high ? high : v; }",
     ),
+    ("replaceable", "__attribute__((weak)) double replaceable(double x) { return x + 1; }"),
     ("mix", "static unsigned mix(unsigned h, unsigned v) { h ^= v; h *= 16777619u; return h; }"),
 ];
 
@@ -48,6 +49,8 @@ struct Style {
     time_loop: bool,
     /// Sums may be fused and reordered, so all arithmetic is on small whole numbers.
     licensed: bool,
+    /// No statement has two calls that may fail, in an order that C leaves open, so `errno` is a result.
+    orders_errors: bool,
 }
 
 #[derive(Clone)]
@@ -96,6 +99,7 @@ pub fn program(seed: u64) -> Program {
         siblings: *[0.1, 0.3, 0.5].choose(&mut rng).unwrap(),
         time_loop: depth > 1 && rng.random_bool(0.25),
         licensed,
+        orders_errors: !licensed && rng.random_bool(0.15),
     };
     let helpers = HELPERS.map(|(name, text)| Declaration { global: text.into(), ..named(name) });
     let mut generator = Generator {
@@ -189,7 +193,13 @@ impl Generator {
             let (global, setup) = (format!("{ty} {name};"), format!("{name} = {value};"));
             (Declaration { global, setup, ..named(&name) }, name)
         } else {
-            let global = format!("struct {name} {{ char tag; {ty} field; }};");
+            let global = match self.below(4) {
+                0 => format!(
+                    "typedef {ty} {name}_t __attribute__((aligned(16))); struct {name} {{ char tag; {name}_t field; }};"
+                ),
+                1 => format!("struct {name} {{ char tag; _Alignas(4 * sizeof({ty})) {ty} field; }};"),
+                _ => format!("struct {name} {{ char tag; {ty} field; }};"),
+            };
             let setup = format!("struct {name} {name}[1] = {{{{0, {value}}}}};");
             let parameter = format!("struct {name} *{name}");
             (Declaration { global, setup, parameter, ..named(&name) }, format!("{name}->field"))

@@ -2,8 +2,8 @@
 
 use rand::seq::SliceRandom;
 
-use super::{Generator, Scalar, c_type};
-use crate::program::Node;
+use super::{Generator, Scalar, c_type, named};
+use crate::program::{Declaration, Node};
 
 impl Generator {
     /// Loops down to the style's depth, with siblings and with statements between them.
@@ -57,6 +57,12 @@ impl Generator {
         if is_innermost && !self.style.licensed && self.chance(0.05) {
             return vec![self.rival_branches()];
         }
+        if self.style.orders_errors && self.chance(0.6) {
+            return vec![self.failing_call()];
+        }
+        if self.chance(0.05 * self.style.oddity) {
+            return vec![self.effect_in_a_type(), self.assignment()];
+        }
         let may_continue = self.counters.last().is_some_and(|counter| counter.may_continue);
         let form = if self.chance(0.05 + 2.0 * self.style.oddity) { self.below(19) } else { usize::MAX };
         vec![match form {
@@ -109,6 +115,22 @@ impl Generator {
             body.extend([Node::line(*label, []), self.assignment(), Node::line(end, [])]);
         }
         tested.around(body)
+    }
+
+    fn failing_call(&mut self) -> Node {
+        if self.declarations.iter().all(|declaration| declaration.name != "fails") {
+            let global = "#include <errno.h>\n#define fails(call) call".into();
+            let epilogue = "keep_integer(\"errno\", errno);".into();
+            self.declarations.push(Declaration { global, epilogue, ..named("fails") });
+        }
+        let (call, target) = (self.pick(&["log(floor($0))", "sqrt($0)", "exp(400 * $0)"]), self.target());
+        let test = if target.is_float { "" } else { " > 1" };
+        Node::line(format!("{} = fails({call}){test};", target.name), [self.value(true)])
+    }
+
+    fn effect_in_a_type(&mut self) -> Node {
+        let (count, name) = (self.outer_variable("lengths", "unsigned", false).name, self.fresh("row"));
+        Node::line(format!("{{ char (*{name})[{count}++ % 4 + 1] = 0; }}"), [])
     }
 
     /// One branch reduces into a variable, and the other does something else with it.

@@ -229,3 +229,16 @@ impl Stamp {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::is_uncacheable;
+
+    #[test]
+    fn an_embedded_file_is_noticed_however_its_directive_is_spelled() {
+        for text in ["#embed \"a\"", "#\t embed <a>", "%: embed A", "#/* */embed \"a\"", "#\\\nembed \"a\""] {
+            assert!(is_uncacheable(text.as_bytes()), "{text}");
+        }
+        assert!(!is_uncacheable(b"float *embed, x = y / embedding; // embedded"));
+    }
+}
