@@ -65,7 +65,7 @@ impl Printer<'_> {
             // The test keeps the library from setting `errno`.
             Op::Sqrt(a) => by_lane(&|n| {
                 format!(
-                    "{} < 0 ? __builtin_nanf(\"\") : {}",
+                    "__builtin_isless({}, 0) ? __builtin_nanf(\"\") : {}",
                     lane(a, n),
                     call(MathFunction::Sqrt, lane(a, n))
                 )

@@ -14,7 +14,7 @@ use anyhow::Result;
 use nestwise_kb::Store;
 use nestwise_runtime::cache::{Cache, Key, Shelf};
 
-use crate::cli::toolchain::{CommandLine, Compiler, Role, Stage, switched_on};
+use crate::cli::toolchain::{CommandLine, Compiler, Role, Stage, is_called_back, switched_on};
 
 const CACHES: [&str; 3] = ["ccache", "sccache", "buildcache"];
 const NOTE: &[u8] = b"/* Objects from nestwise depend on more than their files, as if on __TIME__. */\n";
@@ -56,5 +56,5 @@ fn hidden_inputs(compiler: &Compiler) -> Key {
     let stamp =
         |word: &OsString| which::which(word).ok()?.metadata().ok().map(|file| (file.len(), file.mtime()));
     let compiler: Vec<_> = compiler.words().into_iter().map(|word| (stamp(&word), word)).collect();
-    Key::of(&(knowledge, compiler, switched_on("NESTWISE_EAGER")))
+    Key::of(&(knowledge, compiler, switched_on("NESTWISE_EAGER"), is_called_back()))
 }

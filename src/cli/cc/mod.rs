@@ -71,7 +71,7 @@ fn compile(compiler: &Compiler, words: &[OsString]) -> Result<ExitCode> {
     let mut original = compiler.command();
     original.args(words);
     let cannot_start = || format!("cannot start {}", compiler.path().display());
-    if !is_called_back() && compiler_cache::is_asking(words) {
+    if compiler_cache::is_asking(words) {
         let status = original.status().with_context(cannot_start)?;
         if status.success() {
             compiler_cache::add_hidden_inputs(compiler, words)?;

@@ -19,6 +19,9 @@ struct nestwise_job {
 /* From NESTWISE_THREADS, and what OpenMP would take if it were linked. */
 static long nestwise_asked_threads, nestwise_default_threads;
 
+/* Through a volatile pointer, or clang would move a call to OpenMP ahead of the test that it is linked. */
+static int nestwise_ask(int (*volatile question)(void), int otherwise) { return question ? question() : otherwise; }
+
 static long nestwise_count_in(const char *name) {
   const char *digit = nestwise_getenv ? nestwise_getenv(name) : 0;
   long count = 0;
@@ -53,8 +56,8 @@ static long nestwise_workers(const struct nestwise_host *host) {
   struct nestwise_entry *const entry = (struct nestwise_entry *)host;
   long workers = nestwise_asked_threads;
   if (entry->workers) return entry->workers;
-  if (!workers) workers = nestwise_most_threads ? nestwise_most_threads() : nestwise_default_threads;
-  if (workers < 1 || !nestwise_errno || nestwise_region_depth && nestwise_region_depth() > 0) workers = 1;
+  if (!workers) workers = nestwise_ask(nestwise_most_threads, nestwise_default_threads);
+  if (workers < 1 || !nestwise_errno || nestwise_ask(nestwise_region_depth, 0) > 0) workers = 1;
   return entry->workers = workers < nestwise_most_workers ? workers : nestwise_most_workers;
 }
 

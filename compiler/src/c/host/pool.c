@@ -71,7 +71,7 @@ static int nestwise_await_round(unsigned last_round) {
 
 /* Where OpenMP binds threads, a new one inherits its creator's single place. */
 static void nestwise_take_place(long worker) {
-  const int places = nestwise_places && nestwise_place_size && nestwise_place_cores ? nestwise_places() : 0;
+  const int places = nestwise_place_size && nestwise_place_cores ? nestwise_ask(nestwise_places, 0) : 0;
   unsigned long cores[nestwise_core_words];
   int numbers[64 * nestwise_core_words], at, size = places > 0 ? nestwise_place_size(worker % places) : 0;
   if (size < 1 || size > 64 * nestwise_core_words) return;
