@@ -15,7 +15,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use comfy_table::{Table, presets};
-use nestwise::cli::toolchain::{CommandLine, Compiler, Role};
+use nestwise_toolchain::{CommandLine, Compiler, Role};
 
 const NESTWISE: &str = env!("CARGO_BIN_EXE_nestwise");
 const ROUNDS: usize = 3;

@@ -22,6 +22,7 @@
 //! # Ok::<(), nestwise::Error>(())
 //! ```
 
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 #[deny(missing_docs)]

@@ -159,3 +159,42 @@ fn a_batch_of_small_products_is_neither_tiled_nor_copied() {
         "{batch:#}"
     );
 }
+
+/// Sizes are constants here, so `explain` knows all that `run` finds out.
+#[test]
+fn it_shows_the_decisions_that_cc_and_run_act_on() {
+    let sandbox = Sandbox::new();
+    sandbox.write("loops.c", "enum { N = 260 };
+        double a[N][N], b[N][N], c[N][N];
+        __attribute__((noinline)) void multiply(void) {
+            for (int i = 0; i < N; i++)
+                for (int j = 0; j < N; j++)
+                    for (int k = 0; k < N; k++) c[i][j] += a[i][k] * b[k][j];
+        }
+        __attribute__((noinline)) void smooth(void) {
+            for (int i = 1; i < N - 1; i++)
+                for (int j = 1; j < N - 1; j++) b[i][j] = a[i - 1][j] + a[i + 1][j] + a[i][j - 1] + a[i][j + 1];
+        }
+        int main(void) { multiply(), smooth(); }");
+    let recipes = |all: &Value| -> Vec<String> {
+        let nests = all["nests"].as_array().unwrap().iter();
+        nests.map(|nest| nest["recipe"].as_str().unwrap_or_else(|| panic!("{nest}")).to_owned()).collect()
+    };
+    let eagerly = |words: &str| {
+        let mut command = sandbox.nestwise();
+        command.args(words.split(' ')).env("NESTWISE_EAGER", "1").env("NESTWISE_THREADS", "2");
+        command
+    };
+
+    let log = eagerly("cc -O2 -fopenmp -c loops.c").env("NESTWISE_LOG", "info").succeeds().stderr;
+    let log = String::from_utf8(log).unwrap();
+    let compiled: Vec<&str> =
+        log.lines().filter_map(|line| Some(line.split_once(": optimized: ")?.1)).collect();
+    sandbox.nestwise().args(["cache", "clear"]).succeeds();
+    assert_eq!(recipes(&eagerly("explain --json loops.c -O2 -fopenmp").json()), compiled);
+
+    let explained = recipes(&eagerly("explain --json loops.c").json());
+    eagerly("run --report report.json loops.c").succeeds();
+    assert_eq!(recipes(&serde_json::from_slice(&sandbox.read("report.json")).unwrap()), explained);
+    assert_eq!((compiled.len(), explained.len()), (2, 2));
+}

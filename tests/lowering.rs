@@ -64,7 +64,7 @@ fn lanes_that_share_a_sum_suit_only_a_long_one() {
     let nest = unit.sites()[0].nest.as_ref().unwrap();
     let suits = |recipe: &str, size: i64| {
         let plan = Analysis::new(nest).unwrap().plan(&recipe.parse().unwrap()).unwrap();
-        plan.suitable_sizes.evaluate(&|_| Some(size)).unwrap()
+        nestwise_optimizer::cost::suitable_sizes(&plan).evaluate(&|_| Some(size)).unwrap()
     };
     assert!(suits("vectorize(sum, 2)", 16) && !suits("vectorize(sum, 2)", 15) && suits("jam(outer, 2)", 2));
 }

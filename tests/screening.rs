@@ -1,7 +1,8 @@
 //! A recipe that was timed on long loops loses the steps that loops of a small fixed size cannot repay.
 
 use nestwise_frontend::{Options, Unit};
-use nestwise_transforms::{Analysis, Screened};
+use nestwise_optimizer::AnalysedNest;
+use nestwise_optimizer::cost::{Prediction, predict};
 
 /// Whether the step is still there when the loops have `N` iterations.
 fn keeps(step: &str, recipe: &str, body: &str, size: usize) -> bool {
@@ -11,12 +12,12 @@ fn keeps(step: &str, recipe: &str, body: &str, size: usize) -> bool {
         }}"
     );
     let unit = Unit::parse(source.replace('N', &size.to_string()).as_bytes(), &Options::default());
-    let analysis = Analysis::new(unit.sites()[0].nest.as_ref().unwrap()).unwrap();
-    let recipe = recipe.parse().unwrap();
+    let nest = AnalysedNest::new(unit.sites()[0].nest.clone().unwrap());
+    let (analysis, recipe) = (nest.analysis().unwrap(), recipe.parse().unwrap());
     assert!(analysis.plan(&recipe).unwrap().recipe().to_string().contains(step), "{step} does nothing");
-    match analysis.screen(&recipe, false).unwrap() {
-        Screened::Fits(plan) | Screened::Futile(plan) => plan.recipe().to_string().contains(step),
-        Screened::Misfires(simpler) => simpler.to_string().contains(step),
+    match predict(&nest, &recipe, false).unwrap() {
+        Prediction::Gains(plan) | Prediction::NoGain(plan) => plan.recipe().to_string().contains(step),
+        Prediction::SlowerThan(simpler) => simpler.to_string().contains(step),
     }
 }
 

@@ -5,17 +5,16 @@ use std::process::Command;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use nestwise_compiler::cranelift::Effort;
-use nestwise_compiler::lower::{CODE_VERSION, lower};
 use nestwise_compiler::wide::{Allocator, Passes};
-use nestwise_compiler::{Isa, Loaded, Target, c};
-use nestwise_features::Features;
+use nestwise_compiler::{Backend, Isa, Loaded, c};
 use nestwise_frontend::{Hookup, Options, Site, Unit};
 use nestwise_ir::{Nest, Permissions};
-use nestwise_kb::{Knowledge, Query, Strategy};
-use nestwise_runtime::{Artifact, Decision, Generator, Request, choose, pool};
-use nestwise_transforms::{Analysis, Plan};
+use nestwise_kb::Knowledge;
+use nestwise_optimizer::{Advice, AnalysedNest, Optimization, Recipes, Situation, optimize};
+use nestwise_runtime::{Artifact, Generator, pool};
+use nestwise_transforms::Recipe;
 use serde::{Deserialize, Serialize};
 
 use crate::Args;
@@ -46,7 +45,7 @@ struct Session {
 static SESSION: Mutex<Option<Session>> = Mutex::new(None);
 
 fn host_compiler() -> Command {
-    Command::new(std::env::var_os("NESTWISE_CC").unwrap_or_else(|| "cc".into()))
+    nestwise_toolchain::Compiler::from_environment().expect("a C compiler").command()
 }
 
 pub fn program(file: &Path, args: &Args) -> Result<Vec<Row>> {
@@ -93,29 +92,21 @@ extern "C" fn enter(index: usize, frame: *const u64) -> i32 {
     row.map(|row| session.rows.push(row)).is_ok().into()
 }
 
-fn plan(nest: &Nest, frame: &[u64], args: &Args, target: Target) -> Result<Plan> {
-    let analysis = Analysis::new(nest)?;
-    if let Some(recipe) = &args.recipe {
-        return Ok(analysis.plan(recipe)?);
-    }
-    let features = Features::of(nest, &analysis.traits()).with_sizes(nest, frame);
-    let query = Query::new(nest.hash(), features, 1, CODE_VERSION);
-    let request = Request { query: &query, strategy: Strategy::Learned, seed: 0, eager: true, tried: &[] };
-    match choose(&analysis, &Knowledge::built_in(), &request, target)? {
-        Decision::Transform(chosen) => Ok(chosen.plan),
-        Decision::Keep(_) => bail!("no recipe applies"),
-    }
-}
-
 fn measure(nest: &Nest, frame: &[u64], name: &str, args: &Args) -> Result<Row> {
     let isa = Isa::detect().min(if args.avx2 { Isa::Avx2 } else { Isa::Avx512 });
-    let plan = plan(nest, frame, args, Target::native(isa, false))?;
+    let (analysed, knowledge) = (AnalysedNest::new(nest.clone()), &Knowledge::built_in());
+    let optimized = |backend: Backend, recipe: Option<&Recipe>| -> Result<Optimization> {
+        let recipes = recipe.map_or(Recipes::Advised(Advice::learned(&knowledge, true)), Recipes::Given);
+        let situation = Situation { sizes: Some(frame), ..Situation::in_process(backend, isa, 1, recipes) };
+        optimize(&analysed, &situation)?.into_result().map_err(|why| anyhow!("{why}"))
+    };
+    let Optimization { recipe, guard, .. } = optimized(Backend::Wide, args.recipe.as_ref())?;
     // SAFETY: the program was about to run the original on this frame.
-    let regions = unsafe { plan.guard().regions(nest, frame).filter(|_| plan.guard().passes(nest, frame)) };
+    let regions = unsafe { guard.regions(nest, frame).filter(|_| guard.passes(nest, frame)) };
     let Some(regions) = regions else { bail!("the guard fails") };
     let mut row = Row {
         name: name.into(),
-        recipe: plan.recipe().to_string(),
+        recipe: recipe.to_string(),
         compile: [0.0; 4],
         run: [f64::MAX; 4],
         spills: false,
@@ -129,7 +120,7 @@ fn measure(nest: &Nest, frame: &[u64], name: &str, args: &Args) -> Result<Row> {
     ];
     let mut codes: Vec<Loaded> = Vec::new();
     for (column, generator) in generators.into_iter().enumerate() {
-        let kernel = lower(&plan, Target::native(generator.backend().isa(isa).unwrap_or(isa), false))?;
+        let kernel = optimized(generator.backend(), Some(&recipe))?.widest_kernel().clone();
         // The first compile in a process also builds the encoder's tables.
         let warm = (column > 0).then(|| generator.generate(&kernel, None)).transpose()?;
         let started = Instant::now();

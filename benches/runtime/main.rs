@@ -9,10 +9,10 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use common::{Outcome, Sandbox};
-use nestwise::cli::run::program::FIRST_FLAGS;
 use nestwise_compiler::host::Host;
 use nestwise_kb::{Archive, Instance, Origin, Store};
 use nestwise_runtime::pool;
+use nestwise_toolchain::program::FIRST_FLAGS;
 
 const SECTIONS: [(&str, fn()); 6] = [
     ("start", start),

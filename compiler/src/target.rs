@@ -16,6 +16,19 @@ impl Target {
         Target { architecture: Architecture::NATIVE, isa, threads }
     }
 
+    pub fn vector_bytes(self) -> u32 {
+        self.isa.vector_bytes()
+    }
+
+    pub fn vector_registers(self) -> u32 {
+        if self.isa == Isa::Avx512 { 32 } else { 16 }
+    }
+
+    /// Whether every back end has a fused multiply-add for it.
+    pub fn has_fma(self) -> bool {
+        self.isa != Isa::Baseline
+    }
+
     /// Whether its `fmin` and `fmax` take -0 to be less than 0. Otherwise they give the second of two zeros.
     pub fn orders_zeros(self) -> bool {
         self.architecture == Architecture::Aarch64
@@ -69,7 +82,8 @@ impl Isa {
         }
     }
 
-    pub fn vector_registers(self) -> u32 {
-        if self == Isa::Avx512 { 32 } else { 16 }
+    /// Whether masks have registers of their own. Otherwise a mask is a vector whose lanes are 0 or -1.
+    pub fn has_mask_registers(self) -> bool {
+        self == Isa::Avx512
     }
 }

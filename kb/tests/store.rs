@@ -171,7 +171,8 @@ fn pruned_store(nests: u128) -> (TempDir, Store, Vec<Instance>) {
 #[test]
 fn damage_to_the_journal_costs_nothing_while_the_index_has_the_data() {
     let flip = |at: usize, bit: u8| move |bytes: &mut Vec<u8>| bytes[at] ^= bit;
-    let harms: [&dyn Fn(&mut Vec<u8>); 7] = [
+    type Harm<'a> = &'a dyn Fn(&mut Vec<u8>);
+    let harms: [Harm; 7] = [
         &flip(0, 1),
         &flip(4, 2),
         &flip(12, 1),

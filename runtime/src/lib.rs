@@ -6,7 +6,6 @@ pub mod adaptive;
 mod aside;
 mod build;
 pub mod cache;
-mod choose;
 mod contain;
 mod encoding;
 mod helper;
@@ -18,7 +17,5 @@ pub mod verify;
 
 pub use aside::aside;
 pub use build::{Artifact, BuildError, Generator, HostCompiler};
-pub use choose::{Chosen, Decision, Request, choose};
 pub use contain::contain;
-pub use helper::recorded_as;
 pub use hooks::Hooks;

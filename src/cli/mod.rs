@@ -1,13 +1,11 @@
 //! The command line.
 
 mod bench;
-mod cc;
 mod explain;
-pub mod kb;
+mod kb;
 mod options_first;
-pub mod run;
-pub mod toolchain;
-pub mod train;
+mod run;
+mod train;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -16,6 +14,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
+use nestwise_toolchain::{Rejected, cc, signals};
 use tracing::level_filters::LevelFilter;
 
 const OVERVIEW: &str = "\
@@ -35,6 +34,15 @@ Environment:
   NESTWISE_STRICT   1: an internal failure is an error instead of a fallback
   NESTWISE_LOG      info or debug: log each step to standard error";
 
+const CC_DETAILS: &str = "\
+The host compiler is NESTWISE_CC, by default cc. It gets every word, also --help and --version.
+Nests are optimized from -O1 up, and use threads only under -fopenmp.
+
+Examples:
+  nestwise cc -O2 -fopenmp heat.c -o heat -lm
+  make CC=nestwise-cc
+  cmake -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_COMPILER_LAUNCHER=nestwise";
+
 /// A loop optimizer for numerical C that learns from its own runs
 #[derive(Parser)]
 #[command(name = "nestwise", version, arg_required_else_help = true, after_help = OVERVIEW)]
@@ -48,7 +56,7 @@ enum Command {
     /// Compile and run a C program, optimizing its loops as it goes
     Run(run::Args),
     /// Compile as the host compiler does, with the loop nests optimized
-    #[command(after_help = cc::DETAILS)]
+    #[command(after_help = CC_DETAILS)]
     Cc {
         /// The host compiler's command line
         #[arg(value_name = "FILE|FLAG", allow_hyphen_values = true)]
@@ -66,7 +74,7 @@ enum Command {
     Tune(train::TuneArgs),
     /// Fit the compilation levels and the controller of `run` to this machine
     Calibrate(train::CalibrateArgs),
-    #[command(name = train::HOST_COMMAND, hide = true)]
+    #[command(name = nestwise_training::HOST_COMMAND, hide = true)]
     TrainHost,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
@@ -76,7 +84,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     start_logging();
-    toolchain::signals::await_children();
+    signals::await_children();
     let words: Vec<OsString> = std::env::args_os().collect();
     // A compiler's command line does not go through clap, which would take `--help` and `--` for itself.
     conclude(match words.as_slice() {
@@ -97,7 +105,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Kb(args) => kb::main(args),
         Command::Tune(args) => train::tune(args),
         Command::Calibrate(args) => train::calibrate(args),
-        Command::TrainHost => train::host_main(),
+        Command::TrainHost => nestwise_training::host_main(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "nestwise", &mut script);
@@ -128,7 +136,7 @@ fn start_logging() {
 
 fn conclude(result: Result<ExitCode>) -> ExitCode {
     result.unwrap_or_else(|error| {
-        if let Some(rejected) = error.downcast_ref::<toolchain::Rejected>() {
+        if let Some(rejected) = error.downcast_ref::<Rejected>() {
             return rejected.report();
         }
         if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {

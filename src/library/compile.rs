@@ -1,14 +1,15 @@
 //! From a kernel's nest to loaded code, and from its times to the knowledge base.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
-use nestwise_compiler::lower::{CODE_VERSION, lower};
-use nestwise_compiler::{Backend, Isa, Loaded, Target, host, lir};
-use nestwise_features::Features;
+use nestwise_compiler::lower::CODE_VERSION;
+use nestwise_compiler::{Backend, Isa, Loaded, host};
 use nestwise_ir::{Guard, Nest};
-use nestwise_kb::{Conditions, Instance, Knowledge, Origin, Query, Scope, Store, Strategy, Subject};
-use nestwise_runtime::{Decision, Generator, Request, choose, pool, recorded_as};
-use nestwise_transforms::{Analysis, Recipe};
+use nestwise_kb::{Conditions, Instance, Knowledge, Origin, Scope, Store, Subject};
+use nestwise_optimizer::{Advice, AnalysedNest, Kept, Recipes, Situation, optimize, recorded_as};
+use nestwise_runtime::{Generator, pool};
+use nestwise_transforms::Recipe;
 
 use super::{Error, Options, Status};
 
@@ -31,59 +32,52 @@ pub struct Code {
 impl Compiler {
     /// Also gives the guard of all variants, and the untransformed one.
     pub fn new(nest: Arc<Nest>, name: &str, options: Options) -> Result<(Compiler, Guard, Code), Error> {
-        let analysis = Analysis::for_all_sizes(&nest).map_err(Error::refused)?;
-        let subject = Subject::new(&nest, Features::of(&nest, &analysis.traits()), name);
+        let analysed = AnalysedNest::for_all_sizes(Nest::clone(&nest));
+        let guard = analysed.analysis().map_err(Error::refused)?.guard();
+        let subject = Subject::new(&nest, analysed.features(None).map_err(Error::refused)?, name);
         let threads = options.threads.unwrap_or_else(pool::default_threads);
         let compiler = Compiler { nest, threads, subject, options };
-        let plan = analysis.plan(&Recipe::default()).map_err(Error::refused)?;
-        let kernel = lower(&plan, Target::native(Isa::Baseline, false)).map_err(Error::refused)?;
-        let plain = compiler.load(&kernel, Backend::Cranelift.into(), None)?;
-        Ok((compiler, analysis.guard(), plain))
+        let unchanged = Recipe::default();
+        let situation =
+            Situation::in_process(Backend::Cranelift, Isa::Baseline, 1, Recipes::Given(&unchanged));
+        let plain = compiler.compile(&analysed, &situation, Backend::Cranelift.into())?;
+        let plain = plain.ok_or_else(|| Error::internal("the untransformed loops have no code"))?;
+        Ok((compiler, guard, Code { recipe: None, ..plain }))
     }
 
-    /// The knowledge base's best recipe for this frame that is not among `tried`, if one is left.
-    pub fn next_choice(
+    /// With `recipe`, or else with the knowledge base's best for this frame that is not among `tried`, if one is left.
+    pub fn variant(
         &self,
         generator: Generator,
+        recipe: Option<&Recipe>,
         frame: &[u64],
         tried: &[Recipe],
     ) -> Result<Option<Code>, Error> {
-        let analysis = Analysis::for_all_sizes(&self.nest).map_err(Error::refused)?;
-        let features = self.subject.features.with_sizes(&self.nest, frame);
-        let mut query = Query::new(self.subject.nest, features, self.threads as u32, CODE_VERSION);
-        query.backend = recorded_as(Some(generator.backend()));
+        let knowledge = LazyCell::new(|| self.knowledge());
         // Precedents keep the original when a C compiler's code is as good, and there is none here.
-        let request = Request { query: &query, strategy: Strategy::Learned, seed: 0, eager: true, tried };
-        match choose(&analysis, &self.knowledge(), &request, self.target(generator))
-            .map_err(Error::refused)?
-        {
-            Decision::Transform(chosen) => {
-                self.load(&chosen.kernel, generator, Some(chosen.plan.recipe().clone())).map(Some)
-            }
-            Decision::Keep(_) => Ok(None),
-        }
+        let recipes = recipe.map_or(Recipes::Advised(Advice::learned(&knowledge, true)), Recipes::Given);
+        let situation = Situation {
+            sizes: Some(frame),
+            is_tried: &|recipe: &Recipe| tried.contains(recipe),
+            ..Situation::in_process(generator.backend(), Isa::detect(), self.threads, recipes)
+        };
+        self.compile(&AnalysedNest::for_all_sizes(Nest::clone(&self.nest)), &situation, generator)
     }
 
-    pub fn with_recipe(&self, generator: Generator, recipe: &Recipe) -> Result<Code, Error> {
-        let analysis = Analysis::for_all_sizes(&self.nest).map_err(Error::refused)?;
-        let plan = analysis.plan(recipe).map_err(Error::refused)?;
-        let kernel = lower(&plan, self.target(generator)).map_err(Error::refused)?;
-        self.load(&kernel, generator, Some(recipe.clone()))
-    }
-
-    fn target(&self, generator: Generator) -> Target {
-        Target::native(generator.backend().isa(Isa::detect()).unwrap_or(Isa::Baseline), self.threads > 1)
-    }
-
-    fn load(
+    fn compile(
         &self,
-        kernel: &lir::Kernel,
+        nest: &AnalysedNest,
+        situation: &Situation,
         generator: Generator,
-        recipe: Option<Recipe>,
-    ) -> Result<Code, Error> {
-        let artifact = generator.generate(kernel, None).map_err(Error::internal)?;
+    ) -> Result<Option<Code>, Error> {
+        let how = match optimize(nest, situation).map_err(Error::refused)?.into_result() {
+            Ok(optimization) => optimization,
+            Err(Kept::Refused(refusal)) => return Err(Error::refused(refusal)),
+            Err(_) => return Ok(None),
+        };
+        let artifact = generator.generate(how.widest_kernel(), None).map_err(Error::internal)?;
         let loaded = artifact.load(&self.subject.program).map_err(Error::internal)?;
-        Ok(Code { nest: self.nest.clone(), loaded, generator, recipe })
+        Ok(Some(Code { nest: self.nest.clone(), loaded, generator, recipe: Some(how.recipe) }))
     }
 
     fn store(&self) -> Result<Store, nestwise_kb::Error> {

@@ -119,8 +119,8 @@ impl Tiers {
         };
         let (start, generator): (_, Generator) = (Instant::now(), self.levels[level].generator);
         let compiled = contain(|| match &order {
-            Order::Next { tried } => self.compiler.next_choice(generator, frame, tried),
-            Order::Again(recipe) => self.compiler.with_recipe(generator, recipe).map(Some),
+            Order::Next { tried } => self.compiler.variant(generator, None, frame, tried),
+            Order::Again(recipe) => self.compiler.variant(generator, Some(recipe), frame, &[]),
         });
         match compiled.map_err(Error::Internal).flatten() {
             Ok(Some(code)) => self.with_class(frame, work, |class| {

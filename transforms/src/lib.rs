@@ -27,13 +27,14 @@ pub mod symbols;
 mod traits;
 mod tree;
 
-pub use analysis::{Analysis, Screened};
+pub use analysis::{Analysis, Hottest};
 pub use canonical::outline;
 pub use placed::Placed;
-pub use plan::{GATHER_STEP_LIMIT, Home, Item, Plan};
+pub use plan::{GATHER_STEP_LIMIT, Home, Item, Plan, Scheduled};
 pub use recipe::{LoopName, Parameter, Recipe, RecipeError, Step, StepKind};
 pub use reductions::Combiner;
 pub use refusal::Refusal;
+pub use roles::{FEW_TRIPS, Movement, moves};
 pub use traits::Traits;
 pub use tree::{Grouping, Marks, Threads};
 

@@ -189,7 +189,7 @@ impl Recipe {
         if steps.len() > MOST_STEPS { Err(RecipeError::TooLong) } else { Ok(Recipe { steps }) }
     }
 
-    pub(crate) fn has(&self, kind: StepKind) -> bool {
+    pub fn has(&self, kind: StepKind) -> bool {
         self.steps().iter().any(|step| step.kind() == kind)
     }
 

@@ -113,7 +113,7 @@ impl Printer<'_> {
     pub fn lane_type(&self, shape: Shape) -> Type {
         match shape {
             Shape::Scalar(ty) | Shape::Vector(ty, _) => ty,
-            Shape::Mask(_) if self.isa == Isa::Avx512 => Type::U16,
+            Shape::Mask(_) if self.isa.has_mask_registers() => Type::U16,
             Shape::Mask(lanes) => signed(self.isa.vector_bytes() / lanes),
         }
     }

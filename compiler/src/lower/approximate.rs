@@ -10,7 +10,6 @@ use nestwise_ir::{BinaryOp, Comparison, Expr, MathFunction, Type, UnaryOp};
 
 use super::Lowering;
 use super::lanes::Active;
-use crate::Isa;
 use crate::lir::{Op, Reg};
 
 /// Each as the nearest `double` and what that leaves over.
@@ -176,7 +175,7 @@ impl Lowering<'_> {
     }
 
     fn multiply_add(&mut self, a: Reg, b: Reg, c: Reg) -> Reg {
-        if self.target.isa == Isa::Baseline {
+        if !self.target.has_fma() {
             let product = self.b.binary(BinaryOp::Mul, a, b);
             return self.b.binary(BinaryOp::Add, product, c);
         }

@@ -4,7 +4,6 @@ use nestwise_ir::{Access, BinaryOp, Comparison, Expr, ExprKind, MathFunction, Pe
 
 use super::Lowering;
 use super::lanes::Active;
-use crate::Isa;
 use crate::lir::{Op, Reg, Rounding, Shape};
 
 impl Lowering<'_> {
@@ -109,7 +108,7 @@ impl Lowering<'_> {
     ) -> Option<Reg> {
         let may_fuse =
             matches!(op, BinaryOp::Add | BinaryOp::Sub) && permissions.contract && operands[0].ty.is_float();
-        if !may_fuse || self.target.isa == Isa::Baseline {
+        if !may_fuse || !self.target.has_fma() {
             return None;
         }
         let (side, a, b) = [1, 0].into_iter().find_map(|side| match &operands[side].kind {
@@ -154,8 +153,7 @@ impl Lowering<'_> {
         }
         let power_of_two =
             self.b.as_constant(b).filter(|divisor| ty.is_unsigned() && divisor.count_ones() == 1);
-        let holds_doubles =
-            active.lanes.is_some_and(|lanes| 8 * lanes.count <= self.target.isa.vector_bytes());
+        let holds_doubles = active.lanes.is_some_and(|lanes| 8 * lanes.count <= self.target.vector_bytes());
         if let Some(divisor) = power_of_two {
             match op {
                 BinaryOp::Div => self.b.binary_with(BinaryOp::Shr, a, divisor.trailing_zeros().into()),
@@ -275,7 +273,7 @@ impl Lowering<'_> {
                     chosen
                 }
             }
-            MathFunction::Fma if self.target.isa != Isa::Baseline => {
+            MathFunction::Fma if self.target.has_fma() => {
                 self.fused_in_lanes([first, arguments[1], arguments[2]], false, &active.under(permissions))
             }
             _ if permissions.approximate

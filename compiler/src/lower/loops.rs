@@ -110,10 +110,10 @@ impl Lowering<'_> {
             Grouping::Jam(count) => (Group::Jam(fitted(count, trips)), Group::Jam(1)),
             Grouping::Vector { vectors, .. } => {
                 let (lane_bytes, suits_masks) = lane_needs(items, place.depth);
-                let fits_half = trips <= i64::from(self.target.isa.vector_bytes() / 8);
-                let lanes = self.target.isa.vector_bytes() / if fits_half { 8 } else { lane_bytes };
+                let fits_half = trips <= i64::from(self.target.vector_bytes() / 8);
+                let lanes = self.target.vector_bytes() / if fits_half { 8 } else { lane_bytes };
                 let copies = place.jams.iter().map(|jam| jam.1).product::<i64>() * inner_copies(items);
-                let room = (i64::from(self.target.isa.vector_registers()) - SPARE_REGISTERS) / copies;
+                let room = (i64::from(self.target.vector_registers()) - SPARE_REGISTERS) / copies;
                 (
                     Group::Vector { lanes, vectors: fitted(vectors.min(room), trips / i64::from(lanes)) },
                     if suits_masks { Group::Masked { lanes } } else { Group::Jam(1) },

@@ -154,7 +154,7 @@ impl Lowering<'_> {
         if has_rows && active.varies(&access.subscripts[0]) {
             return Lanes::Scattered;
         }
-        let wide = 8 * lanes.count <= self.target.isa.vector_bytes();
+        let wide = 8 * lanes.count <= self.target.vector_bytes();
         let offset_type = if wide { Type::I64 } else { Type::I32 };
         // The first lane's element, without what is read from index arrays lane by lane.
         let indirect = |atom: &Atom| matches!(atom, Atom::Load(index) if wide && active.moves(index));

@@ -13,7 +13,7 @@ use nestwise_transforms::Recipe;
 use super::history::{Audit, Build, Pending, Pick, Purpose, Track, Variant};
 use super::pins::Pins;
 use crate::Generator;
-use crate::helper::{Order, Wish};
+use crate::helper::{Order, RecipeSource};
 use crate::profile::{Level, Settings};
 
 /// A nest that has had less of the program's time than this is never analysed.
@@ -108,8 +108,8 @@ impl Controller {
     }
 
     pub(super) fn runner_up(&self, track: &Track, purpose: Purpose) -> Pending {
-        let wish = Wish::Advice { parameters: track.parameters.clone(), eager: true };
-        let order = Order { wish, generator: self.trial_level().generator, tried: track.recipes() };
+        let source = RecipeSource::Advice { parameters: track.parameters.clone(), eager: true };
+        let order = Order { source, generator: self.trial_level().generator, tried: track.recipes() };
         let pins = track.leader().map(|(at, _)| track.variants[at].build.pins.clone()).unwrap_or_default();
         Pending { order, pins, purpose }
     }
@@ -167,12 +167,12 @@ impl Controller {
     }
 
     fn advice(&self, track: &Track, level: Level) -> Pending {
-        let wish = match &self.recipe {
-            Some(recipe) => Wish::Recipe(recipe.clone()),
-            None => Wish::Advice { parameters: track.parameters.clone(), eager: self.fixed },
+        let source = match &self.recipe {
+            Some(recipe) => RecipeSource::Given(recipe.clone()),
+            None => RecipeSource::Advice { parameters: track.parameters.clone(), eager: self.fixed },
         };
         Pending {
-            order: Order { wish, generator: level.generator, tried: Vec::new() },
+            order: Order { source, generator: level.generator, tried: Vec::new() },
             pins: Pins::default(),
             purpose: Purpose::Advice,
         }
@@ -214,7 +214,8 @@ impl Controller {
         });
         let new = offers.filter_map(|(total, generator, pins)| {
             let build = Build { recipe: leader.recipe.clone(), generator, pins: pins.clone() };
-            let order = Order { wish: Wish::Recipe(build.recipe.clone()), generator, tried: Vec::new() };
+            let order =
+                Order { source: RecipeSource::Given(build.recipe.clone()), generator, tried: Vec::new() };
             let pending = Pending { order, pins: pins.clone(), purpose: Purpose::Upgrade };
             (!track.has(&build) && !track.upgrades.contains(&pending)).then_some((total, pending))
         });

@@ -33,7 +33,7 @@ pub use self::site::Site;
 use self::trials::Trials;
 use crate::cache::{Cache, Key, Shelf};
 use crate::helper::process::exit_now;
-use crate::helper::{Helper, Workshop};
+use crate::helper::{CompileContext, Helper};
 use crate::pool;
 use crate::profile::Profile;
 
@@ -83,7 +83,7 @@ pub struct Source {
 pub struct Session {
     policy: Policy,
     profile: Profile,
-    workshop: Workshop,
+    context: CompileContext,
     revision: u64,
     history_key: Key,
     process: u32,
@@ -108,7 +108,7 @@ impl Session {
             Key::of(&(subject.identity, eager, strategy, seed, &policy.recipe, backend, threads, verify));
         let revision = knowledge_revision();
         let stored: Option<History> = cache.get(Shelf::Histories, history_key);
-        let workshop = Workshop {
+        let context = CompileContext {
             cache,
             isa: subject.isa,
             threads,
@@ -118,7 +118,7 @@ impl Session {
             host_compiler_version: subject.host_compiler_version,
             advice_key: Key::of(&(history_key, revision)),
         };
-        let (mut urgent, background) = (Helper::start(&workshop), Helper::start(&workshop));
+        let (mut urgent, background) = (Helper::start(&context), Helper::start(&context));
         if stored.is_none() && policy.recipe.is_none() {
             urgent.prepare();
         }
@@ -126,7 +126,7 @@ impl Session {
         Box::leak(Box::new(Session {
             policy,
             profile: Profile::current(),
-            workshop,
+            context,
             revision,
             history_key,
             process: std::process::id(),
@@ -232,14 +232,14 @@ impl Session {
         history.scratch_bytes = pool::scratch_high_water();
         history.nests.retain(|key, _| sites.iter().any(|site| site.key == *key));
         history.nests.extend(sites.iter().filter_map(|site| Some((site.key, site.history(at_exit)?))));
-        self.workshop.cache.put(Shelf::Histories, self.history_key, &*history);
+        self.context.cache.put(Shelf::Histories, self.history_key, &*history);
     }
 
     fn controller(&self, nest: &Nest) -> Controller {
         let (policy, size) = (&self.policy, Profile::size(nest));
         Controller {
             settings: self.profile.settings,
-            levels: self.profile.levels_for(self.workshop.isa, policy.backend),
+            levels: self.profile.levels_for(self.context.isa, policy.backend),
             size,
             analysis_seconds: size / self.profile.analysis_rate,
             assumed_rate: self.profile.assumed_seconds(nest),

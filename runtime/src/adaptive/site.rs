@@ -281,11 +281,11 @@ impl Site {
     fn pursue(&self, state: &mut State, class: u8, pending: Pending, moment: Moment, wait: bool) {
         let (session, order) = (self.session, &pending.order);
         let (hash, began) = (self.hash_with(&pending.pins), session.seconds());
-        let key = session.workshop.order_key(hash, order);
+        let key = session.context.order_key(hash, order);
         let background = session.is_own_process().then(|| at_once(&session.background)).flatten();
         let is_under_way = background.as_ref().is_some_and(|helper| helper.has(key));
         let is_new = !std::mem::replace(&mut state.track(class).run.ordered, true);
-        if is_new && let Some(answer) = session.workshop.cached_answer(hash, order) {
+        if is_new && let Some(answer) = session.context.cached_answer(hash, order) {
             return self.install(state, class, pending, answer, true);
         }
         // What an earlier run left for idle time is left for that again, unless it repays itself now.
@@ -384,8 +384,8 @@ impl Site {
         if let Some(code) = state.code.get(build) {
             return Some(code);
         }
-        let (build, workshop) = (build.clone(), &self.session.workshop);
-        let compiled = workshop.cached_code(self.hash_with(&build.pins), &build.recipe, build.generator);
+        let (build, context) = (build.clone(), &self.session.context);
+        let compiled = context.cached_code(self.hash_with(&build.pins), &build.recipe, build.generator);
         let code = compiled.and_then(|compiled| self.load(state, build, compiled, true).ok());
         if code.is_none() {
             let track = state.track(class);

@@ -9,7 +9,7 @@ use super::history::{Audit, Build, Pending, Pick, Purpose, Track, Variant};
 use super::pins::Pins;
 use super::trials::{Occasion, Trials};
 use crate::encoding::{decode, encode};
-use crate::helper::Wish;
+use crate::helper::RecipeSource;
 use crate::profile::{Level, Profile};
 
 /// The quick level costs 0.1 s and gains 6 times; the top one costs 1 s and gains 8 times.
@@ -185,7 +185,7 @@ fn a_search_resumes_across_runs_and_keeps_to_its_allowance() {
             if let Some(Pending { order, pins, purpose }) =
                 track.contender().is_none().then(|| trials.next(track, &occasion)).flatten()
             {
-                let Wish::Recipe(recipe) = order.wish else { panic!("the runners-up are used up") };
+                let RecipeSource::Given(recipe) = order.source else { panic!("the runners-up are used up") };
                 let (generator, on_trial) = (order.generator, Some(purpose));
                 track
                     .variants

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::controller::{Controller, Moment};
 use super::history::{Build, Pending, Pick, Purpose, Track};
 use crate::Generator;
-use crate::helper::{Order, Wish};
+use crate::helper::{Order, RecipeSource};
 
 /// Of the program's time, summed over its runs.
 const ALLOWANCE: f64 = 0.05;
@@ -91,7 +91,8 @@ impl Trials {
         let same_generator =
             track.variants.iter().filter(|variant| variant.build.generator == point.generator);
         let tried = same_generator.map(|variant| variant.build.recipe.clone()).collect();
-        let order = Order { wish: Wish::Recipe(point.recipe.clone()), generator: point.generator, tried };
+        let order =
+            Order { source: RecipeSource::Given(point.recipe.clone()), generator: point.generator, tried };
         Some(Pending { order, pins, purpose: Purpose::Trial(Some(point)) })
     }
 

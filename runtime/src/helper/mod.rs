@@ -9,9 +9,8 @@ use std::collections::HashMap;
 use nestwise_ir::Nest;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::order::{Answer, Compiled, Measured, Order, Outcome, Wish, Workshop};
+pub(crate) use self::order::{Answer, CompileContext, Compiled, Measured, Order, Outcome, RecipeSource};
 use self::process::Channel;
-pub use self::service::recorded_as;
 use crate::cache::Key;
 use crate::encoding::{decode, encode};
 
@@ -37,8 +36,8 @@ pub(crate) struct Helper {
 
 impl Helper {
     /// Must be called while this process has one thread.
-    pub(crate) fn start(workshop: &Workshop) -> Helper {
-        let channel = Channel::to_server(|channel| service::serve(workshop, channel));
+    pub(crate) fn start(context: &CompileContext) -> Helper {
+        let channel = Channel::to_server(|channel| service::serve(context, channel));
         let channel = channel.inspect_err(|error| tracing::warn!("no nest can be compiled: {error}")).ok();
         Helper { channel, outstanding: None, answers: HashMap::new() }
     }

@@ -12,7 +12,7 @@ use crate::cache::{Cache, Key, Shelf};
 use crate::{Artifact, Generator};
 
 /// What all orders of one run have in common.
-pub(crate) struct Workshop {
+pub(crate) struct CompileContext {
     pub cache: Cache,
     pub isa: Isa,
     pub threads: usize,
@@ -26,15 +26,15 @@ pub(crate) struct Workshop {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Order {
-    pub wish: Wish,
+    pub source: RecipeSource,
     pub generator: Generator,
     /// A recipe that comes down to one of these is not built.
     pub tried: Vec<Recipe>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Wish {
-    Recipe(Recipe),
+pub(crate) enum RecipeSource {
+    Given(Recipe),
     /// What the knowledge base advises for these parameters.
     Advice {
         parameters: Vec<u64>,
@@ -89,13 +89,13 @@ impl From<Outcome<Compiled>> for Answer {
     }
 }
 
-impl Workshop {
+impl CompileContext {
     pub(crate) fn target(&self, generator: Generator) -> Target {
         Target::native(generator.backend().isa(self.isa).unwrap_or(self.isa), self.threads > 1)
     }
 
     pub(crate) fn order_key(&self, nest: u128, order: &Order) -> Key {
-        let advice = matches!(order.wish, Wish::Advice { .. }).then_some(self.advice_key);
+        let advice = matches!(order.source, RecipeSource::Advice { .. }).then_some(self.advice_key);
         Key::of(&(nest, order, self.target(order.generator), advice))
     }
 

@@ -5,29 +5,29 @@ use std::collections::HashMap;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use nestwise_compiler::Backend;
-use nestwise_compiler::lower::{CODE_VERSION, lower};
+use nestwise_compiler::lower::CODE_VERSION;
 use nestwise_features::Features;
 use nestwise_ir::Nest;
-use nestwise_kb::{self as kb, Conditions, Instance, Knowledge, Origin, Query, Scope, Store, Subject};
-use nestwise_transforms::{Analysis, Refusal, Traits};
+use nestwise_kb::{self as kb, Conditions, Instance, Knowledge, Origin, Scope, Store, Subject};
+use nestwise_optimizer::{Advice, AnalysedNest, Kept, Recipes, Situation, optimize, recorded_as};
+use nestwise_transforms::{Recipe, Refusal, Traits};
 
 use super::process::{Channel, become_idle};
-use super::{Answer, Compiled, Job, Measured, Order, Outcome, Wish, Workshop};
+use super::{Answer, CompileContext, Compiled, Job, Measured, Order, Outcome, RecipeSource};
 use crate::encoding::{decode, encode};
-use crate::{BuildError, Decision, Request, choose, contain};
+use crate::{BuildError, contain};
 
 /// Whoever ran the program may delete a temporary home at once, and a new file would make that fail.
 const PAUSE_AFTER_EXIT: Duration = Duration::from_millis(100);
 
 struct Service<'a> {
-    workshop: &'a Workshop,
+    context: &'a CompileContext,
     knowledge: OnceCell<Result<Knowledge, kb::Error>>,
-    analyses: HashMap<u128, Result<Analysis, Refusal>>,
+    nests: HashMap<u128, AnalysedNest>,
 }
 
-pub(super) fn serve(workshop: &Workshop, channel: &Channel) {
-    let mut service = Service { workshop, knowledge: OnceCell::new(), analyses: HashMap::new() };
+pub(super) fn serve(context: &CompileContext, channel: &Channel) {
+    let mut service = Service { context, knowledge: OnceCell::new(), nests: HashMap::new() };
     let (mut grown_store, mut later) = (None, Vec::new());
     // A reply may find the program gone; the jobs that it left are still done.
     while let Some(job) = channel.receive().ok().and_then(|message| decode(&message)) {
@@ -38,7 +38,7 @@ pub(super) fn serve(workshop: &Workshop, channel: &Channel) {
                 if channel.has_hung_up() {
                     sleep(PAUSE_AFTER_EXIT);
                 }
-                workshop.remember(nest.hash(), &order, &answer);
+                context.remember(nest.hash(), &order, &answer);
                 _ = channel.send(&encode(&answer));
             }
             Job::Later(orders) => {
@@ -67,10 +67,8 @@ impl Service<'_> {
     }
 
     fn traits(&mut self, nest: &Nest) -> Option<Traits> {
-        let analysis = self.analyses.entry(nest.hash()).or_insert_with(|| {
-            contain(|| Analysis::new(nest)).unwrap_or_else(|bug| Err(Refusal::Internal(bug)))
-        });
-        contain(|| Some(analysis.as_ref().ok()?.traits())).ok().flatten()
+        let nest = self.nests.entry(nest.hash()).or_insert_with(|| AnalysedNest::new(nest.clone()));
+        contain(|| Some(nest.analysis().ok()?.traits())).ok().flatten()
     }
 
     fn answer(&mut self, nest: &Nest, order: &Order) -> Answer {
@@ -90,48 +88,47 @@ impl Service<'_> {
 
     fn fill_cache(&mut self, orders: &[(Nest, Order)]) {
         become_idle();
-        let workshop = self.workshop;
+        let context = self.context;
         for (nest, order) in orders {
-            let is_wanted = workshop.cache.folder().is_some_and(|folder| folder.exists());
-            if is_wanted && workshop.cached_answer(nest.hash(), order).is_none() {
-                workshop.remember(nest.hash(), order, &self.answer(nest, order));
+            let is_wanted = context.cache.folder().is_some_and(|folder| folder.exists());
+            if is_wanted && context.cached_answer(nest.hash(), order).is_none() {
+                context.remember(nest.hash(), order, &self.answer(nest, order));
             }
         }
     }
 
     fn compile(&self, nest: &Nest, order: &Order) -> Result<Outcome<Compiled>, Refusal> {
-        let (workshop, hash, generator) = (self.workshop, nest.hash(), order.generator);
-        let analysis = self.analyses[&hash].as_ref().map_err(Refusal::clone)?;
-        let (plan, kernel) = match &order.wish {
-            Wish::Recipe(recipe) => (analysis.plan(recipe)?, None),
-            Wish::Advice { parameters, eager } => {
-                let Ok(knowledge) = self.knowledge() else { return Ok(Outcome::Unanswered) };
-                let features = Features::of(nest, &analysis.traits()).with_sizes(nest, parameters);
-                let mut query = Query::new(hash, features, workshop.threads as u32, CODE_VERSION);
-                query.backend = recorded_as(Some(generator.backend()));
-                let (strategy, seed) = (workshop.strategy, workshop.seed);
-                let request = Request { query: &query, strategy, seed, eager: *eager, tried: &order.tried };
-                match choose(analysis, knowledge, &request, workshop.target(generator))? {
-                    Decision::Transform(chosen) => (chosen.plan, Some(chosen.kernel)),
-                    Decision::Keep(_) => return Ok(Outcome::Kept("no recipe is expected to gain".into())),
-                }
+        let (context, hash, generator) = (self.context, nest.hash(), order.generator);
+        let knowledge;
+        let (recipes, sizes) = match &order.source {
+            RecipeSource::Given(recipe) => (Recipes::Given(recipe), None),
+            RecipeSource::Advice { parameters, eager } => {
+                let Ok(opened) = self.knowledge() else { return Ok(Outcome::Unanswered) };
+                knowledge = opened;
+                let (strategy, seed) = (context.strategy, context.seed);
+                (
+                    Recipes::Advised(Advice { knowledge: &knowledge, strategy, seed, eager: *eager }),
+                    Some(&parameters[..]),
+                )
             }
         };
-        if order.tried.contains(plan.recipe()) {
-            return Ok(Outcome::Kept("the recipe has been tried".into()));
-        }
-        if let Some(compiled) = workshop.cached_code(hash, plan.recipe(), generator) {
+        let situation = Situation {
+            sizes,
+            is_tried: &|recipe: &Recipe| order.tried.contains(recipe),
+            ..Situation::in_process(generator.backend(), context.isa, context.threads, recipes)
+        };
+        let how = match optimize(&self.nests[&hash], &situation)?.into_result() {
+            Ok(optimization) => optimization,
+            Err(Kept::Refused(refusal)) => return Err(refusal),
+            Err(why) => return Ok(Outcome::Kept(why.to_string())),
+        };
+        if let Some(compiled) = context.cached_code(hash, &how.recipe, generator) {
             return Ok(Outcome::Built(compiled));
         }
-        let kernel = kernel.map_or_else(|| lower(&plan, workshop.target(generator)), Ok)?;
-        Ok(match generator.generate(&kernel, Some(&workshop.host_compiler)) {
-            Ok(artifact) => Outcome::Built(Compiled {
-                recipe: plan.recipe().clone(),
-                guard: plan.guard().clone(),
-                artifact,
-            }),
+        Ok(match generator.generate(how.widest_kernel(), Some(&context.host_compiler)) {
+            Ok(artifact) => Outcome::Built(Compiled { recipe: how.recipe, guard: how.guard, artifact }),
             Err(BuildError::Io(_)) => Outcome::Unanswered,
-            Err(bug) => Outcome::Failed(format!("{bug} (recipe `{}`)", plan.recipe())),
+            Err(bug) => Outcome::Failed(format!("{bug} (recipe `{}`)", how.recipe)),
         })
     }
 
@@ -146,22 +143,12 @@ impl Service<'_> {
                 let (recipe, backend) =
                     variant.clone().map(|(recipe, made)| (recipe, made.backend())).unzip();
                 let conditions =
-                    Conditions::here(self.workshop.threads as u32, recorded_as(backend), CODE_VERSION);
+                    Conditions::here(self.context.threads as u32, recorded_as(backend), CODE_VERSION);
                 instances.push(Instance::new(&subject, &conditions, Origin::Run, recipe, rate * work, work));
             }
         }
         let store = Store::home()?;
         store.append(&instances)?;
         Ok(store)
-    }
-}
-
-/// A back end, or with `None` the host compiler, as the knowledge base names it.
-pub fn recorded_as(backend: Option<Backend>) -> kb::Backend {
-    match backend {
-        None => kb::Backend::Host,
-        Some(Backend::Cranelift) => kb::Backend::Cranelift,
-        Some(Backend::Wide) => kb::Backend::Wide,
-        Some(Backend::C) => kb::Backend::C,
     }
 }

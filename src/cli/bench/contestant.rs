@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use clap::ValueEnum;
 use serde::Serialize;
 
-use crate::cli::toolchain::{CommandLine, Compiler, Family, output_of};
+use nestwise_toolchain::{CommandLine, Compiler, Family, output_of};
 
 const POLLY: [&str; 4] = ["-mllvm", "-polly", "-mllvm", "-polly-vectorizer=stripmine"];
 const POLLY_THREADS: [&str; 4] = ["-mllvm", "-polly-parallel", "-mllvm", "-polly-omp-backend=LLVM"];

@@ -14,8 +14,8 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::toolchain::{CommandLine, Compiler, Role};
 use contestant::{Contestant, Kind};
+use nestwise_toolchain::{CommandLine, Compiler, Role};
 use race::Conditions;
 use report::Report;
 
@@ -73,7 +73,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
         ensure!(file.is_file(), "cannot find {}", file.display());
     }
     if programs.is_empty() {
-        programs = unpack_corpus(corpus.path())?;
+        programs = nestwise_training::corpus::unpack(corpus.path())?;
     }
 
     let permissions = Compiler::from_environment()?.dialect(&line)?.options.permissions;
@@ -100,8 +100,4 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let text = if args.json { serde_json::to_string_pretty(&report)? } else { report.to_string() };
     writeln!(io::stdout(), "{text}")?;
     Ok(if report.nestwise_failed() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
-}
-
-fn unpack_corpus(_folder: &Path) -> Result<Vec<PathBuf>> {
-    anyhow::bail!("name the programs to race")
 }

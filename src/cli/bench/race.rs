@@ -10,7 +10,7 @@ use indicatif::ProgressBar;
 
 use super::agreement::{Agreement, Reference};
 use super::contestant::{Contestant, Kind};
-use crate::cli::toolchain::output_of;
+use nestwise_toolchain::output_of;
 
 /// What is equal for all contestants.
 pub struct Conditions {

@@ -4,9 +4,8 @@ use anyhow::{Result, anyhow};
 use nestwise_compiler::lir::Kernel;
 use nestwise_compiler::{Isa, c, cranelift, wide};
 use nestwise_ir::Nest;
+use nestwise_optimizer::{AnalysedNest, Optimization};
 use nestwise_runtime::contain;
-
-use crate::cli::cc::planner::{Planner, Verdict};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Form {
@@ -27,12 +26,13 @@ pub enum Form {
 
 impl Form {
     /// Nothing for a form that only an optimized nest has.
-    pub fn of(self, nest: &Nest, planner: &Planner, verdict: &Verdict) -> Result<Option<String>> {
-        let optimization = verdict.optimization();
-        let widest = optimization.and_then(|optimization| optimization.kernels.last());
+    pub fn of(self, nest: &Nest, optimization: Option<&Optimization>) -> Result<Option<String>> {
+        let widest = optimization.map(Optimization::widest_kernel);
         let text = || match self {
             Form::Ir => Ok(Some(nest.to_string())),
-            Form::Features => Ok(planner.features(nest).ok().map(|features| features.to_string())),
+            Form::Features => {
+                Ok(AnalysedNest::new(nest.clone()).features(None).ok().map(|features| features.to_string()))
+            }
             Form::Mapping => Ok(optimization.map(|optimization| optimization.mappings.clone())),
             Form::Lir => Ok(widest.map(Kernel::to_string)),
             Form::C => Ok(widest.map(c::jit_source)),

@@ -5,10 +5,11 @@ use std::fmt::{self, Display, Formatter};
 use anyhow::{Context, Result};
 use nestwise_frontend::Site;
 use nestwise_kb::{Basis, Precedent};
+use nestwise_optimizer::{Decision, Kept, Optimization, Verdict};
+use nestwise_toolchain::Planner;
 use serde::Serialize;
 
 use super::emit::Form;
-use crate::cli::cc::planner::{Optimization, Planner, Verdict, Version};
 
 const SHOWN_PRECEDENTS: usize = 4;
 const SHOWN_CHARACTERS: usize = 100;
@@ -80,17 +81,22 @@ impl Finding {
             }
         };
         let place = || format!("{}:{}", site.file, site.line);
-        let mut versions = match obstacle {
-            Some(obstacle) => vec![Version { nest: nest.clone(), verdict: Verdict::Kept(obstacle.into()) }],
-            None => planner.versions(nest, site.threaded).with_context(place)?,
+        let decision = match obstacle {
+            Some(obstacle) => Decision::kept(Kept::Trivial(obstacle.into())),
+            None => planner.decide(nest, site.threaded).with_context(place)?,
         };
-        let blank = Finding { strides: by_strides(&versions), ..blank };
-        let shown = versions.iter().position(|version| version.verdict.optimization().is_some());
-        let Version { nest, verdict } = versions.swap_remove(shown.unwrap_or(versions.len() - 1));
-        let emitted =
-            form.map(|form| form.of(&nest, planner, &verdict)).transpose().with_context(place)?.flatten();
+        let blank = Finding { strides: by_strides(&decision), ..blank };
+        let (nest, verdict) = match decision.dense {
+            Some(dense) if dense.verdict.optimization().is_some() => (dense.nest, dense.verdict),
+            _ => (nest.clone(), decision.as_written),
+        };
+        let emitted = form
+            .map(|form| form.of(&nest, verdict.optimization()))
+            .transpose()
+            .with_context(place)?
+            .flatten();
         Ok(match verdict {
-            Verdict::Kept(reason) => Finding { reason: Some(reason), emitted, ..blank },
+            Verdict::Kept(why) => Finding { reason: Some(why.to_string()), emitted, ..blank },
             Verdict::Optimized(optimization) => Finding {
                 status: Status::Optimized,
                 reason: Some(grounds(&optimization, planner)),
@@ -114,9 +120,8 @@ impl Finding {
     }
 }
 
-fn by_strides(versions: &[Version]) -> Option<String> {
-    let [dense, general] = versions else { return None };
-    Some(match (dense.verdict.optimization(), general.verdict.optimization()) {
+fn by_strides(decision: &Decision) -> Option<String> {
+    Some(match (decision.dense.as_ref()?.verdict.optimization(), decision.as_written.optimization()) {
         (None, None) => return None,
         (None, Some(_)) => "the original runs where they are one element".into(),
         (Some(_), None) => "the original runs where they are not one element".into(),
@@ -126,7 +131,7 @@ fn by_strides(versions: &[Version]) -> Option<String> {
 
 fn grounds(optimization: &Optimization, planner: &Planner) -> String {
     let basis = match optimization.choice.basis {
-        _ if planner.is_forced() => "the recipe was given",
+        _ if planner.forced.is_some() => "the recipe was given",
         Basis::Measured => "this nest was timed with it",
         Basis::Precedent => "it worked on similar nests",
         Basis::Guess => "no experience fits this nest, so it gets a general recipe",

@@ -13,10 +13,10 @@ use nestwise_runtime::contain;
 use nestwise_transforms::Recipe;
 use serde::Serialize;
 
-use super::cc::planner::Planner;
-use super::toolchain::{CommandLine, Compiler, Role, output_of};
 use emit::Form;
 use finding::{Finding, Status};
+use nestwise_toolchain::Planner;
+use nestwise_toolchain::{CommandLine, Compiler, Role, output_of};
 
 const RUN_FLAGS: [&str; 3] = ["-O3", "-march=native", "-ffp-contract=off"];
 
@@ -101,7 +101,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
 fn examine(
     args: &Args,
     line: &CommandLine,
-    planner: fn(&super::toolchain::Dialect, &CommandLine) -> Planner,
+    planner: fn(&nestwise_toolchain::Dialect, &CommandLine) -> Result<Planner>,
 ) -> Result<Vec<Finding>> {
     let sources = line.sources();
     match line.words(&[Role::OtherInput]).next() {
@@ -119,7 +119,8 @@ fn examine(
         output_of(check.arg(source))?;
 
         let dialect = &preprocessed.dialect;
-        let planner = planner(dialect, line).forcing(args.recipe.clone());
+        let mut planner = planner(dialect, line)?;
+        planner.forced = args.recipe.clone();
         let unit = contain(|| Unit::parse(&preprocessed.text, &dialect.options))
             .map_err(|panic| anyhow!("internal error in reading {}: {panic}", source.display()))?;
         let wanted = |function: &String| {

@@ -1,7 +1,6 @@
 //! `nestwise run` and `nestwise cache`.
 
 pub mod cache;
-pub mod program;
 mod report;
 
 use std::ffi::OsString;
@@ -19,9 +18,9 @@ use nestwise_runtime::cache::Cache;
 use nestwise_runtime::pool;
 use nestwise_transforms::Recipe;
 
-use self::program::{FIRST_FLAGS, Program, at_exit};
 use self::report::Reporter;
-use crate::cli::toolchain::{CommandLine, Compiler, switched_on};
+use nestwise_toolchain::program::{FIRST_FLAGS, Program, at_exit};
+use nestwise_toolchain::{CommandLine, Compiler, switched_on};
 
 const EXAMPLES: &str = "\
 Examples:

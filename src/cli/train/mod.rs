@@ -1,36 +1,24 @@
 //! `kb train`, `kb evaluate`, `tune` and `calibrate`.
 
 mod calibrate;
-mod campaign;
-pub mod corpus;
-mod evaluate;
-mod explorer;
-mod nests;
-mod programs;
-mod progress;
-mod station;
-mod statistics;
+mod plot;
+mod scores;
 mod table;
-mod workshop;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::str::FromStr;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
-use nestwise_kb::Origin;
-use nestwise_search::Stop;
+use nestwise_compiler::Backend;
+use nestwise_runtime::pool;
+use nestwise_training::statistics::geometric_mean;
+use nestwise_training::{self as training, Program, Rig, SearchOptions, Searched, Selection};
 use nestwise_transforms::Recipe;
 
 pub use self::calibrate::{CalibrateArgs, calibrate};
-use self::campaign::{Campaign, Limits};
-pub use self::evaluate::{EvaluateArgs, evaluate};
-use self::nests::{Rig, hot_nests};
-use self::programs::{Program, Selection};
-pub use self::station::{HOST_COMMAND, host_main};
-use self::statistics::geometric_mean;
 
 const TRAIN_EXAMPLES: &str = "\
 Examples:
@@ -44,9 +32,10 @@ Examples:
   nestwise tune --threads 1 -O2 solver.c grid.c        for a build without -fopenmp
   nestwise tune --trials 0 --recipe 'vectorize(lane, 4)' heat.c    time one recipe";
 
-/// A program is stopped after this share of the budget, but not sooner than [`LEAST_RUN`].
-const RUN_SHARE: f64 = 0.3;
-const LEAST_RUN: Duration = Duration::from_secs(10);
+const EVALUATE_EXAMPLES: &str = "\
+Examples:
+  nestwise kb evaluate                   the corpus, after searching up to 200 trials for each nest
+  nestwise kb evaluate --trials 1        with the trials that `kb train` has stored";
 
 #[derive(clap::Args)]
 #[command(after_help = TRAIN_EXAMPLES)]
@@ -60,7 +49,7 @@ pub struct TrainArgs {
     #[command(flatten)]
     search: SearchArgs,
     #[command(flatten)]
-    selection: Selection,
+    selection: SelectionArgs,
 }
 
 #[derive(clap::Args)]
@@ -82,6 +71,47 @@ pub struct TuneArgs {
     arguments: Vec<OsString>,
 }
 
+#[derive(clap::Args)]
+#[command(after_help = EVALUATE_EXAMPLES)]
+pub struct EvaluateArgs {
+    /// First search until each nest has had this many recipes timed, stored trials included
+    #[arg(long, value_name = "N", default_value_t = 200)]
+    trials: usize,
+    /// How often the strategies that draw at random choose
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..=100))]
+    draws: u64,
+    /// For the random choices
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    rig: RigArgs,
+    #[command(flatten)]
+    selection: SelectionArgs,
+}
+
+#[derive(clap::Args)]
+struct SelectionArgs {
+    /// Only the programs with these names or families, such as matmul,fir
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Programs of one C file each [default: the corpus], then compiler flags
+    #[arg(value_name = "FILE.c|FLAG", allow_hyphen_values = true)]
+    words: Vec<OsString>,
+    /// Arguments for every program
+    #[arg(last = true, value_name = "ARGS")]
+    arguments: Vec<OsString>,
+}
+
+#[derive(clap::Args, Clone, Copy)]
+struct RigArgs {
+    /// Compile trials with cranelift, wide or c [default: wide where the processor has AVX2, else c]
+    #[arg(long, value_name = "NAME")]
+    backend: Option<Backend>,
+    /// Threads for each trial [default: NESTWISE_THREADS, OMP_NUM_THREADS, else all cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=pool::MOST_THREADS as i64))]
+    threads: Option<u16>,
+}
+
 #[derive(clap::Args, Clone, Copy)]
 struct SearchArgs {
     /// Stop once each nest has had this many recipes timed, earlier searches included
@@ -91,7 +121,7 @@ struct SearchArgs {
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     #[command(flatten)]
-    rig: Rig,
+    rig: RigArgs,
 }
 
 #[derive(Clone, Copy)]
@@ -101,46 +131,40 @@ struct Shard {
 }
 
 pub fn train(args: TrainArgs) -> Result<ExitCode> {
-    let limits = Limits { began: Instant::now(), budget: Some(args.budget), trials: args.search.trials };
-    let (programs, _corpus) = args.selection.programs()?;
+    let (programs, _corpus) = Selection::from(args.selection).programs()?;
     let programs: Vec<Program> =
         programs.into_iter().skip(args.shard.index - 1).step_by(args.shard.count).collect();
     if programs.is_empty() {
         writeln!(io::stdout(), "this shard has no program")?;
         return Ok(ExitCode::SUCCESS);
     }
-    let nests = hot_nests(&programs, args.search.rig, run_limit(args.budget))?;
-    let mut campaign = Campaign::new(nests, Origin::Train, args.search.seed)?;
-    let stop = campaign.search(limits)?;
-    report(&campaign, stop, 1, &[])
+    report(&training::train(&programs, args.search.within(args.budget))?, 1)
 }
 
 pub fn tune(args: TuneArgs) -> Result<ExitCode> {
-    let limits = Limits { began: Instant::now(), budget: Some(args.budget), trials: args.search.trials };
-    let (words, arguments) = programs::split_arguments(&args.words, &args.arguments);
-    let program = Program { reads_input: true, ..Program::new(words, &arguments)? };
-    let nests = hot_nests(&[program], args.search.rig, run_limit(args.budget))?;
-    let mut campaign = Campaign::new(nests, Origin::Tune, args.search.seed)?;
-    let named = campaign.try_recipes(&args.recipe)?;
-    campaign.start_from_precedents()?;
-    let stop = campaign.search(limits)?;
-    report(&campaign, stop, 5, &named)
+    let (words, arguments) = split_arguments(&args.words, &args.arguments);
+    report(
+        &training::tune(Program::new(words, &arguments)?, &args.recipe, args.search.within(args.budget))?,
+        5,
+    )
 }
 
-fn run_limit(budget: Duration) -> Duration {
-    budget.mul_f64(RUN_SHARE).max(LEAST_RUN)
+pub fn evaluate(EvaluateArgs { trials, draws, seed, rig, selection }: EvaluateArgs) -> Result<ExitCode> {
+    let options = training::evaluate::Options { trials, draws, seed, rig: rig.into() };
+    write!(io::stdout(), "{}", scores::text(&training::evaluate::evaluate(&selection.into(), options)?))?;
+    Ok(ExitCode::SUCCESS)
 }
 
-/// Shows each nest's `best` fastest recipes, and those that were `named` for it.
-fn report(campaign: &Campaign, stop: Stop, best: usize, named: &[(usize, Recipe)]) -> Result<ExitCode> {
+/// Shows each nest's `best` fastest recipes, and those that were named for it.
+fn report(Searched { campaign, stop, named }: &Searched, best: usize) -> Result<ExitCode> {
     let mut table = table::new(&["nest", ">trials", ">original", ">time", ">speed-up", "recipe"]);
-    for (at, entrant) in campaign.entrants.iter().enumerate() {
-        let original = entrant.nest.original;
+    for (at, search) in campaign.searches.iter().enumerate() {
+        let original = search.nest.original;
         let mut ranking: Vec<_> =
-            entrant.explorer.ranking().into_iter().map(|(recipe, time)| (Some(recipe), time)).collect();
+            search.explorer.ranking().into_iter().map(|(recipe, time)| (Some(recipe), time)).collect();
         ranking.insert(ranking.partition_point(|variant| variant.1 < original), (None, original));
         let mut heading =
-            [entrant.nest.to_string(), entrant.explorer.trials().to_string(), table::time(original)];
+            [search.nest.to_string(), search.explorer.trials().to_string(), table::time(original)];
         for (rank, (recipe, seconds)) in ranking.into_iter().enumerate() {
             if rank < best || named.iter().any(|named| (named.0, Some(&named.1)) == (at, recipe)) {
                 let recipe = recipe.map_or("the original".into(), Recipe::to_string);
@@ -149,17 +173,43 @@ fn report(campaign: &Campaign, stop: Stop, best: usize, named: &[(usize, Recipe)
             }
         }
     }
-    let entrants = || campaign.entrants.iter();
-    let speed_up = geometric_mean(entrants().map(|entrant| entrant.nest.original / entrant.best()));
+    let searches = || campaign.searches.iter();
+    let speed_up = geometric_mean(searches().map(|search| search.nest.original / search.best()));
     let mut out = io::stdout().lock();
     writeln!(out, "{}\n", table.trim_fmt())?;
     writeln!(out, "Speed-up by geometric mean: {speed_up:.2}. New trials: {}.", campaign.timed)?;
-    match entrants().map(|entrant| entrant.faults).sum() {
+    match searches().map(|search| search.faults).sum() {
         0 => {}
         faults => writeln!(out, "Discarded as faulty: {faults}. NESTWISE_LOG=info lists them.")?,
     }
     writeln!(out, "The search stopped because {stop}.")?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// clap leaves a `--` that follows a file among the compiler's words, with the program's arguments after it.
+fn split_arguments(words: &[OsString], last: &[OsString]) -> (Vec<OsString>, Vec<OsString>) {
+    let mut words = words.iter().cloned();
+    let before = words.by_ref().take_while(|word| word != "--").collect();
+    (before, words.chain(last.iter().cloned()).collect())
+}
+
+impl From<SelectionArgs> for Selection {
+    fn from(args: SelectionArgs) -> Selection {
+        let (words, arguments) = split_arguments(&args.words, &args.arguments);
+        Selection { only: args.only, words, arguments }
+    }
+}
+
+impl From<RigArgs> for Rig {
+    fn from(args: RigArgs) -> Rig {
+        Rig { backend: args.backend, threads: args.threads.map(usize::from) }
+    }
+}
+
+impl SearchArgs {
+    fn within(self, budget: Duration) -> SearchOptions {
+        SearchOptions { budget, trials: self.trials, seed: self.seed, rig: self.rig.into() }
+    }
 }
 
 impl FromStr for Shard {

@@ -1,12 +1,12 @@
 //! A checked schedule with its storage decided: all that code generation needs.
 
-mod cost;
+mod facts;
 mod pack;
-mod sizes;
 mod storage;
 mod utf;
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use nestwise_ir::{Affine, Array, BinaryOp, Cond, Guard, Nest, Storage, Stride};
 
@@ -15,10 +15,10 @@ use crate::model::Model;
 use crate::placed::Placed;
 use crate::reductions::{selection, split_by_lanes, split_by_tasks};
 use crate::symbols::level;
-use crate::tree::{Grouping, Marks, Position, Tree, positions};
+use crate::tree::{Marks, Position, Tree, positions};
 use crate::{Recipe, Refusal, coincide};
 
-pub use cost::Cycles;
+pub use facts::Scheduled;
 
 /// Sixteen lanes gather with 32-bit offsets, so a step between lanes must be below this many bytes.
 pub const GATHER_STEP_LIMIT: i64 = 1 << 26;
@@ -32,12 +32,11 @@ pub struct Plan {
     pub body: Vec<Item>,
     /// Where each local array is kept.
     pub homes: BTreeMap<Array, Home>,
+    /// In order, without the copies that storage adds.
+    pub statements: Vec<Scheduled>,
     pub(crate) recipe: Recipe,
-    pub(crate) rough_cycles: Cycles,
-    /// Nothing is tiled, interchanged or jammed, but in a single loop, where that changes no reuse.
-    pub(crate) keeps_order: bool,
-    /// Of the parameters. Elsewhere the plan is right, but likely slower than the original.
-    pub suitable_sizes: Cond,
+    model: Rc<Model>,
+    trees: Vec<Tree>,
     guard: Guard,
     mappings: String,
 }
@@ -77,7 +76,7 @@ struct Draft<'a> {
 impl Plan {
     /// Also tells whether anything was packed.
     pub(crate) fn new(
-        model: &Model,
+        model: &Rc<Model>,
         legal: &Legal,
         mut guard: Guard,
         pack: bool,
@@ -102,8 +101,7 @@ impl Plan {
         let packed = pack && pack::pack(&mut draft)?;
         storage::place_temporaries(&mut draft)?;
         let (body, mappings) = (draft.items(legal.trees(), &[]), utf::text(&draft));
-        let (rough_cycles, suitable_sizes) = (cost::cycles(&draft), sizes::suffice(&draft));
-        let keeps_order = draft.positions.iter().all(|position| keeps_order(model, position));
+        let statements = draft.scheduled();
         let Draft { nest, homes, .. } = draft;
         Ok((
             Plan {
@@ -112,9 +110,9 @@ impl Plan {
                 body,
                 homes,
                 recipe: Recipe::default(),
-                rough_cycles,
-                keeps_order,
-                suitable_sizes,
+                statements,
+                model: model.clone(),
+                trees: legal.trees().to_vec(),
                 guard,
                 mappings,
             },
@@ -148,19 +146,6 @@ impl Plan {
         (!growing.is_empty())
             .then(|| format!("scratch memory grows with the problem for {}", growing.join(", ")))
     }
-}
-
-fn keeps_order(model: &Model, position: &Position) -> bool {
-    let counters = &model.actions[position.leaf.action].counters;
-    let is_jammed = position.loops.iter().any(|marks| matches!(marks.grouping, Grouping::Jam(_)));
-    // A tile loop right around its own points changes no order.
-    let mut dims = position.leaf.dims.clone();
-    dims.dedup();
-    let either_way = |(dim, &counter): (&Affine, &nestwise_ir::Counter)| {
-        [dim.clone(), -dim.clone()].contains(&Affine::from(counter))
-    };
-    let in_order = dims.len() == counters.len() && dims.iter().zip(counters).all(either_way);
-    counters.len() <= 1 || in_order && !is_jammed
 }
 
 impl Item {

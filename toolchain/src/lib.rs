@@ -1,0 +1,22 @@
+//! Driving the host compiler: its command line and dialect, `cc` jobs, and building programs to be loaded.
+//!
+//! Internal to nestwise: this API changes between releases.
+
+pub mod cc;
+mod command_line;
+mod compiler;
+mod dialect;
+mod folder;
+mod planner;
+pub mod program;
+mod real_flags;
+pub mod signals;
+mod symbols;
+
+pub use command_line::{Argument, CommandLine, Role, Stage};
+use compiler::{ALIGN_LOOPS, finish, is_called_back, start};
+pub use compiler::{Compiler, Preprocessed, Rejected, exit_code, output_of, switched_on};
+pub use dialect::Dialect;
+use folder::TemporaryFolder;
+pub use nestwise_frontend::Family;
+pub use planner::Planner;

@@ -1,0 +1,140 @@
+//! The situation of a file's nests while their sizes are unknown. `cc` acts on the decisions, and `explain` shows them.
+
+use std::cell::LazyCell;
+use std::fs;
+
+use anyhow::{Result, bail};
+use nestwise_compiler::{Backend, Isa, Target};
+use nestwise_frontend::Family;
+use nestwise_ir::Nest;
+use nestwise_kb::{Knowledge, Scope, Store};
+use nestwise_optimizer::{
+    Advice, AnalysedNest, Baseline, Decision, Destination, Kept, Recipes, Situation, Verdict, optimize,
+};
+use nestwise_runtime::cache::{Cache, Key, Shelf};
+use nestwise_runtime::{contain, pool};
+use nestwise_transforms::{Recipe, Refusal};
+
+use crate::{CommandLine, Dialect, switched_on};
+
+pub struct Planner {
+    targets: Vec<Target>,
+    destination: Destination,
+    host_vectorizes: bool,
+    pub eager: bool,
+    /// The one recipe to try on every nest.
+    pub forced: Option<Recipe>,
+    /// Opened when a decision is not in the cache.
+    knowledge: LazyCell<Knowledge, Box<dyn FnOnce() -> Knowledge>>,
+    /// With the key of the knowledge. `None` where runs may have added to it.
+    cache: Option<(Cache, Key)>,
+}
+
+/// The one failure of planning that is the user's to mend.
+#[derive(Debug, thiserror::Error)]
+#[error("NESTWISE_KB: {0}")]
+pub struct UnusablePin(nestwise_kb::Error);
+
+impl Planner {
+    /// As `nestwise cc` decides.
+    pub fn ahead_of_time(dialect: &Dialect, line: &CommandLine) -> Result<Planner> {
+        let native = line.flags().iter().rfind(|flag| flag.starts_with("-march=")) == Some(&"-march=native");
+        let widest = if native { dialect.isa } else { dialect.widest_isa };
+        // Where there are wider sets, a processor without AVX2 is too rare to be worth a third copy of the code.
+        let least = dialect.isa.max(Isa::Avx2).min(widest);
+        let isas =
+            [Isa::Baseline, Isa::Avx2, Isa::Avx512].into_iter().filter(|isa| (least..=widest).contains(isa));
+        let (architecture, threads) = (dialect.architecture, dialect.options.openmp);
+
+        let level = dialect.flags.iter().rfind(|flag| flag.starts_with("-O")).map_or("", String::as_str);
+        let vectorizes = level >= if dialect.options.family == Family::Clang { "-O2" } else { "-O3" };
+        Ok(Planner {
+            targets: isas.map(|isa| Target { architecture, isa, threads }).collect(),
+            destination: Destination::Object,
+            host_vectorizes: vectorizes && dialect.isa >= widest.min(Isa::Avx2) && !threads,
+            eager: switched_on("NESTWISE_EAGER"),
+            forced: None,
+            knowledge: knowledge(Scope::AheadOfTime)?,
+            cache: Some((Cache::from_environment(), knowledge_key())),
+        })
+    }
+
+    /// As `nestwise run` decides on this machine, for a nest that turns out to be long.
+    pub fn just_in_time(dialect: &Dialect, _: &CommandLine) -> Result<Planner> {
+        let widest = dialect.isa.min(Isa::detect());
+        let backend = if Backend::Wide.isa(widest).is_some() { Backend::Wide } else { Backend::C };
+        let Situation { targets, destination, .. } =
+            Situation::in_process(backend, widest, pool::default_threads(), Recipes::Borrowed(&[]));
+        Ok(Planner {
+            targets,
+            destination,
+            host_vectorizes: false,
+            eager: switched_on("NESTWISE_EAGER"),
+            forced: None,
+            knowledge: knowledge(Scope::Everything)?,
+            cache: None,
+        })
+    }
+
+    /// `has_pragma` says that OpenMP runs the original on threads. An internal failure keeps the nest, or is an
+    /// error under `NESTWISE_STRICT`.
+    pub fn decide(&self, nest: &Nest, has_pragma: bool) -> Result<Decision> {
+        let advised = Recipes::Advised(Advice::learned(&self.knowledge, self.eager));
+        let situation = Situation {
+            targets: self.targets.clone(),
+            destination: self.destination,
+            sizes: None,
+            // `run` finds that out by timing.
+            baseline: Baseline {
+                is_vectorized: self.host_vectorizes,
+                is_threaded: has_pragma && self.destination == Destination::Object,
+            },
+            recipes: self.forced.as_ref().map_or(advised, Recipes::Given),
+            is_tried: &|_| false,
+        };
+        let inputs = (nest, &self.targets, situation.baseline, self.eager, &self.forced);
+        let cache =
+            self.cache.as_ref().map(|(cache, knowledge)| (cache, Key::of(&("decision", inputs, knowledge))));
+        if let Some(cached) = cache.and_then(|(cache, key)| cache.get(Shelf::Analyses, key)) {
+            return Ok(cached);
+        }
+        match contain(|| optimize(&AnalysedNest::new(nest.clone()), &situation))
+            .map_err(Refusal::Internal)
+            .flatten()
+        {
+            Ok(decision) => {
+                let is_quick = matches!(decision.as_written, Verdict::Kept(Kept::Trivial(_)));
+                cache
+                    .filter(|_| !is_quick)
+                    .inspect(|&(cache, key)| cache.put(Shelf::Analyses, key, &decision));
+                Ok(decision)
+            }
+            Err(bug) if switched_on("NESTWISE_STRICT") => bail!("{bug}"),
+            Err(bug) => Ok(Decision::kept(bug.into())),
+        }
+    }
+}
+
+fn pinned_file() -> Option<std::ffi::OsString> {
+    std::env::var_os("NESTWISE_KB").filter(|path| !path.is_empty())
+}
+
+/// Changes whenever the knowledge that `cc` reads does.
+pub(crate) fn knowledge_key() -> Key {
+    match pinned_file() {
+        Some(pinned) => Key::of(&fs::read(pinned).ok()),
+        None => Key::of(&Store::home().map_or(0, |store| store.revision())),
+    }
+}
+
+/// A pinned file is read at once, since it may be unusable.
+fn knowledge(scope: Scope) -> Result<LazyCell<Knowledge, Box<dyn FnOnce() -> Knowledge>>, UnusablePin> {
+    let pinned =
+        pinned_file().map(|path| Knowledge::pinned(path.as_ref())).transpose().map_err(UnusablePin)?;
+    let stored = move || Store::home().map_or_else(|_| Knowledge::built_in(), |store| store.knowledge(scope));
+    Ok(LazyCell::new(Box::new(move || {
+        let knowledge = pinned.unwrap_or_else(stored);
+        knowledge.warning().inspect(|warning| tracing::warn!("{warning}"));
+        knowledge
+    })))
+}

@@ -1,0 +1,73 @@
+//! Timing candidates on programs' own data: `tune`, `kb train`, `kb evaluate` and `calibrate`.
+//!
+//! Internal to nestwise: this API changes between releases.
+
+pub mod calibrate;
+mod campaign;
+mod codegen;
+pub mod corpus;
+pub mod evaluate;
+mod explorer;
+mod nests;
+mod programs;
+mod progress;
+mod station;
+pub mod statistics;
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use nestwise_kb::Origin;
+use nestwise_search::Stop;
+use nestwise_transforms::Recipe;
+
+pub use self::campaign::Campaign;
+use self::campaign::Limits;
+pub use self::nests::Rig;
+use self::nests::hot_nests;
+pub use self::programs::{Program, Selection};
+pub use self::station::{HOST_COMMAND, host_main};
+
+/// A program is stopped after this share of the budget, but not sooner than [`LEAST_RUN`].
+const RUN_SHARE: f64 = 0.3;
+const LEAST_RUN: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy)]
+pub struct SearchOptions {
+    pub budget: Duration,
+    /// For each nest, earlier searches included.
+    pub trials: Option<usize>,
+    pub seed: u64,
+    pub rig: Rig,
+}
+
+/// A search that has ended. Its outcomes are stored.
+pub struct Searched {
+    pub campaign: Campaign,
+    pub stop: Stop,
+    /// The recipes that were asked for by name, in their effective form, each with its nest's index.
+    pub named: Vec<(usize, Recipe)>,
+}
+
+pub fn train(programs: &[Program], options: SearchOptions) -> Result<Searched> {
+    let (mut campaign, limits) = begin(programs, Origin::Train, options)?;
+    Ok(Searched { stop: campaign.search(limits)?, campaign, named: Vec::new() })
+}
+
+/// Times the `named` recipes first, and then those of the precedents.
+pub fn tune(program: Program, named: &[Recipe], options: SearchOptions) -> Result<Searched> {
+    let (mut campaign, limits) = begin(&[Program { reads_input: true, ..program }], Origin::Tune, options)?;
+    let named = campaign.try_recipes(named)?;
+    campaign.start_from_precedents()?;
+    Ok(Searched { stop: campaign.search(limits)?, campaign, named })
+}
+
+fn begin(programs: &[Program], origin: Origin, options: SearchOptions) -> Result<(Campaign, Limits)> {
+    let limits = Limits { began: Instant::now(), budget: Some(options.budget), trials: options.trials };
+    let nests = hot_nests(programs, options.rig, run_limit(options.budget))?;
+    Ok((Campaign::new(nests, origin, options.seed)?, limits))
+}
+
+fn run_limit(budget: Duration) -> Duration {
+    budget.mul_f64(RUN_SHARE).max(LEAST_RUN)
+}

@@ -1,0 +1,182 @@
+//! The hot nests of some programs, analysed and ready to be timed.
+
+use std::fmt::{self, Display, Formatter};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use nestwise_compiler::lower::CODE_VERSION;
+use nestwise_compiler::{Backend, Isa};
+use nestwise_features::{Feature, Features};
+use nestwise_frontend::Site;
+use nestwise_ir::Guard;
+use nestwise_kb::{self as kb, Conditions, Instance, Origin, Query, Subject};
+use nestwise_optimizer::recorded_as;
+use nestwise_runtime::profile::Profile;
+use nestwise_runtime::{Generator, pool};
+use nestwise_transforms::Recipe;
+
+use super::codegen::{Code, NestCompiler, on_all_cores};
+use super::programs::Program;
+use super::progress::Progress;
+use super::station::{Built, Outcome, Pace, Station, Stop};
+use nestwise_toolchain::Compiler;
+use nestwise_toolchain::program::Description;
+
+pub struct HotNest {
+    pub program: Program,
+    pub site: Site,
+    pub compiler: NestCompiler,
+    pub subject: Subject,
+    pub conditions: Conditions,
+    pub station: Station,
+    /// The frame, the work and the original's seconds in the entry at which the station stands.
+    pub frame: Vec<u64>,
+    pub work: f64,
+    pub original: f64,
+}
+
+/// How variants are compiled and run.
+#[derive(Clone, Copy, Default)]
+pub struct Rig {
+    /// By default wide where the processor has AVX2, and else C.
+    pub backend: Option<Backend>,
+    pub threads: Option<usize>,
+}
+
+/// Builds and runs the programs, each for at most `limit`. A program that does not build is an error;
+/// one without a hot nest gets a warning.
+pub fn hot_nests(programs: &[Program], rig: Rig, limit: Duration) -> Result<Vec<HotNest>> {
+    let (host_compiler, profile) = (Compiler::from_environment()?, Profile::current());
+    let threads = rig.threads.unwrap_or_else(pool::default_threads);
+    let progress = Progress::steps("building", programs.len());
+    let built = on_all_cores(programs.iter().collect(), |program| progress.step(program.build(threads)));
+    let built: Vec<Built> = built.into_iter().collect::<Result<_>>()?;
+    drop(progress);
+
+    let (progress, mut found) = (Progress::steps("running", programs.len()), Vec::new());
+    for (program, built) in programs.iter().zip(built) {
+        let (widest, generator) = generator_for(&built.description, rig.backend, &profile)?;
+        let stops = progress.step(program.run(built, limit));
+        for (site, stop) in
+            stops.inspect_err(|why| progress.warn(format!("{}: {why:#}", program.name))).unwrap_or_default()
+        {
+            let Ok(nest) = site.nest.clone() else { continue };
+            let compiler = NestCompiler {
+                hash: nest.hash(),
+                nest,
+                widest,
+                threads,
+                generator,
+                host_compiler: host_compiler.clone(),
+            };
+            found.push((program, site, stop, compiler));
+        }
+    }
+    drop(progress);
+
+    let progress = Progress::steps("timing originals", found.len());
+    let analyses = on_all_cores(found.iter().map(|found| &found.3).collect(), |compiler: &NestCompiler| {
+        compiler.analysed(|nest| Ok((nest.features(None)?, nest.analysis()?.guard())))
+    });
+    let mut nests = Vec::new();
+    for ((program, site, stop, compiler), analysis) in found.into_iter().zip(analyses) {
+        let place = Place(program, &site).to_string();
+        let analysis = analysis.map_err(anyhow::Error::from);
+        match progress
+            .step(analysis.and_then(|analysis| HotNest::new(program, site, stop, compiler, analysis, limit)))
+        {
+            Ok(nest) => nests.push(nest),
+            Err(why) => progress.warn(format!("{place} is left out: {why:#}")),
+        }
+    }
+    ensure!(!nests.is_empty(), "there is no nest to time; `nestwise explain` says which are modelled");
+    Ok(nests)
+}
+
+fn generator_for(
+    description: &Description,
+    backend: Option<Backend>,
+    profile: &Profile,
+) -> Result<(Isa, Generator)> {
+    let widest = description.dialect.widest_isa.min(Isa::detect());
+    let backend =
+        backend.unwrap_or(if Backend::Wide.isa(widest).is_some() { Backend::Wide } else { Backend::C });
+    let level = profile.levels_for(widest, Some(backend)).pop();
+    Ok((widest, level.with_context(|| format!("the {backend} back end needs AVX2"))?.generator))
+}
+
+impl HotNest {
+    fn new(
+        program: &Program,
+        site: Site,
+        stop: Stop,
+        compiler: NestCompiler,
+        (features, guard): (Features, Guard),
+        limit: Duration,
+    ) -> Result<HotNest> {
+        let original = stop.station.time_original(guard, limit.as_secs_f64())?;
+        let name = if program.family.is_empty() { &site.function } else { &program.name };
+        let subject = Subject::new(&compiler.nest, features.with_sizes(&compiler.nest, &stop.frame), name);
+        let backend = recorded_as(Some(compiler.generator.backend()));
+        Ok(HotNest {
+            program: program.clone(),
+            subject: Subject { family: program.family.clone(), ..subject },
+            conditions: Conditions::here(compiler.threads as u32, backend, CODE_VERSION),
+            station: stop.station,
+            work: compiler.nest.work(&stop.frame),
+            frame: stop.frame,
+            original: original.min(stop.quickest.unwrap_or(original)),
+            site,
+            compiler,
+        })
+    }
+
+    pub fn query(&self) -> Query {
+        let Conditions { threads, backend, code_version, .. } = self.conditions;
+        Query { backend, ..Query::new(self.subject.nest, self.subject.features, threads, code_version) }
+    }
+
+    pub fn instance(&self, origin: Origin, recipe: Option<Recipe>, seconds: f64) -> Instance {
+        let backend = if recipe.is_some() { self.conditions.backend } else { kb::Backend::Host };
+        let conditions = Conditions { backend, ..self.conditions.clone() };
+        Instance::new(&self.subject, &conditions, origin, recipe, seconds, self.work)
+    }
+
+    /// Whether a search timed this nest here, at this size and in the same way.
+    pub fn is_measured_by(&self, instance: &Instance) -> bool {
+        let size = |subject: &kb::Subject| subject.features.get(Feature::Size);
+        instance.subject.nest == self.subject.nest
+            && instance.origin != Origin::Run
+            && instance.conditions == self.conditions
+            && size(&instance.subject) == size(&self.subject)
+    }
+
+    /// Times every code equally often. One that cannot be used costs what the original does.
+    pub fn time_evenly(&self, codes: &[Code]) -> Result<Vec<f64>> {
+        let outcomes = self.station.time(codes, Pace { original: self.original, best: None });
+        let seconds = |outcome| match outcome {
+            Outcome::Seconds(seconds) | Outcome::Stopped(seconds) => seconds,
+            Outcome::NotRun => self.original,
+            Outcome::Faulty(what) => {
+                tracing::warn!("{self}: a variant is discarded: {what}");
+                self.original
+            }
+        };
+        Ok(outcomes.with_context(|| format!("cannot time {self}"))?.into_iter().map(seconds).collect())
+    }
+}
+
+struct Place<'a>(&'a Program, &'a Site);
+
+impl Display for Place<'_> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let Place(program, site) = self;
+        write!(f, "{}:{}", if program.in_corpus { &program.name } else { &site.file }, site.line)
+    }
+}
+
+impl Display for HotNest {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        Place(&self.program, &self.site).fmt(f)
+    }
+}
