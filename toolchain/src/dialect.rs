@@ -217,8 +217,7 @@ impl Evidence<'_> {
             "freestanding code may have no system under it"
         } else if self.value("__SIZEOF_POINTER__") != "8" || self.value("__SIZEOF_LONG__") != "8" {
             "pointers or longs are not 64 bits wide on this target"
-        } else if !self.defines("__x86_64__") && !(self.defines("__aarch64__") && self.defines("__ARM_NEON"))
-        {
+        } else if !(self.defines("__x86_64__") || self.defines("__aarch64__") && self.defines("__ARM_NEON")) {
             "the target is neither x86-64 nor AArch64 with vectors"
         } else if self.value("__BYTE_ORDER__") != "__ORDER_LITTLE_ENDIAN__" {
             "the target is big-endian"

@@ -17,6 +17,8 @@ use nestwise_transforms::{Recipe, Refusal};
 
 use crate::{CommandLine, Dialect, switched_on};
 
+type LazyKnowledge = LazyCell<Knowledge, Box<dyn FnOnce() -> Knowledge>>;
+
 pub struct Planner {
     targets: Vec<Target>,
     destination: Destination,
@@ -25,7 +27,7 @@ pub struct Planner {
     /// The one recipe to try on every nest.
     pub forced: Option<Recipe>,
     /// Opened when a decision is not in the cache.
-    knowledge: LazyCell<Knowledge, Box<dyn FnOnce() -> Knowledge>>,
+    knowledge: LazyKnowledge,
     /// With the key of the knowledge. `None` where runs may have added to it.
     cache: Option<(Cache, Key)>,
 }
@@ -128,7 +130,7 @@ pub(crate) fn knowledge_key() -> Key {
 }
 
 /// A pinned file is read at once, since it may be unusable.
-fn knowledge(scope: Scope) -> Result<LazyCell<Knowledge, Box<dyn FnOnce() -> Knowledge>>, UnusablePin> {
+fn knowledge(scope: Scope) -> Result<LazyKnowledge, UnusablePin> {
     let pinned =
         pinned_file().map(|path| Knowledge::pinned(path.as_ref())).transpose().map_err(UnusablePin)?;
     let stored = move || Store::home().map_or_else(|_| Knowledge::built_in(), |store| store.knowledge(scope));
