@@ -6,19 +6,22 @@ use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::sync::Mutex;
 
+use cranelift_codegen::binemit::Reloc;
+use cranelift_jit::{JITBuilder, JITModule};
+use cranelift_module::{Linkage, Module, ModuleError, ModuleReloc, default_libcall_names};
 use libloading::Library;
-use memmap2::{Mmap, MmapMut};
 
 use crate::host::Code;
-use crate::machine_code::Symbol;
+use crate::machine_code::{Relocation, Symbol};
 use crate::{Isa, MachineCode, c};
 
 /// The code stays in memory until this is dropped.
-#[derive(Debug)]
 pub struct Loaded {
     entry: Code,
-    _pages: Option<Mmap>,
+    /// Only dropped, so its lock is never taken.
+    module: Option<Mutex<JITModule>>,
     _library: Option<Library>,
 }
 
@@ -26,6 +29,8 @@ pub struct Loaded {
 pub enum LoadError {
     #[error("cannot map executable memory: {0}")]
     Memory(#[from] io::Error),
+    #[error("cannot link the compiled nest: {0}")]
+    Link(#[from] Box<ModuleError>),
     #[error("cannot load the compiled nest: {0}")]
     Library(#[from] libloading::Error),
     #[error("this processor does not run {0:?} code")]
@@ -40,30 +45,26 @@ impl Loaded {
         if code.isa > Isa::detect() {
             return Err(LoadError::Processor(code.isa));
         }
-        let mut pages = MmapMut::map_anon(code.bytes.len())?;
-        pages.copy_from_slice(&code.bytes);
-        let base = pages.as_ptr() as usize;
-        let function_address = |index: usize| {
-            let range = code.functions.get(index).filter(|range| range.start < code.bytes.len());
-            range.map(|range| base + range.start).ok_or(LoadError::Damaged)
+        let is_inside = |offset: usize, bytes: usize| {
+            offset.checked_add(bytes).is_some_and(|end| end <= code.bytes.len())
         };
-        for relocation in &code.relocations {
-            let address = match relocation.symbol {
-                Symbol::Function(index) => function_address(index)?,
-                Symbol::Math(function, ty) => function.address(ty),
-            };
-            let place = pages.get_mut(relocation.offset..).and_then(|rest| rest.first_chunk_mut());
-            *place.ok_or(LoadError::Damaged)? = (address as u64).to_ne_bytes();
+        let is_sound = |relocation: &Relocation| match relocation.symbol {
+            Symbol::Function(index) if index >= code.functions.len() => false,
+            _ => is_inside(relocation.offset, size_of::<u64>()),
+        };
+        let starts_inside = code.functions.iter().all(|range| is_inside(range.start, 1));
+        if code.functions.is_empty() || !starts_inside || !code.relocations.iter().all(is_sound) {
+            return Err(LoadError::Damaged);
         }
-        let pages = pages.make_exec()?;
+        let (module, base) = link(code)?;
         // SAFETY: a back end put a function with this signature there; calling it is unsafe in its own right.
-        let entry = unsafe { std::mem::transmute::<usize, Code>(function_address(0)?) };
+        let entry = unsafe { std::mem::transmute::<usize, Code>(base + code.functions[0].start) };
         if std::env::var_os("NESTWISE_PERF_MAP").is_some_and(|value| value == "1")
             && let Err(error) = append_to_perf_map(code, base, name)
         {
             tracing::warn!("cannot write the perf map: {error}");
         }
-        Ok(Loaded { entry, _pages: Some(pages), _library: None })
+        Ok(Loaded { entry, module: Some(Mutex::new(module)), _library: None })
     }
 
     /// # Safety
@@ -73,13 +74,54 @@ impl Loaded {
         unsafe {
             let library = Library::new(path.as_ref())?;
             let entry = *library.get::<Code>(c::ENTRY.as_bytes())?;
-            Ok(Loaded { entry, _pages: None, _library: Some(library) })
+            Ok(Loaded { entry, module: None, _library: Some(library) })
         }
     }
 
     pub fn entry(&self) -> Code {
         self.entry
     }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        if let Some(Ok(module)) = self.module.take().map(Mutex::into_inner) {
+            // SAFETY: whoever calls the entry must keep this loaded.
+            unsafe { module.free_memory() };
+        }
+    }
+}
+
+/// The bytes are one function to the module, so nothing is compiled. Also gives their address.
+fn link(code: &MachineCode) -> Result<(JITModule, usize), Box<ModuleError>> {
+    let mut builder = JITBuilder::new(default_libcall_names())?;
+    for relocation in &code.relocations {
+        if let Symbol::Math(function, ty) = relocation.symbol {
+            builder.symbol(function.symbol(ty), function.address(ty) as *const u8);
+        }
+    }
+    let mut module = JITModule::new(builder);
+    let signature = module.make_signature();
+    let whole = module.declare_anonymous_function(&signature)?;
+    let mut relocations = Vec::new();
+    for &Relocation { offset, symbol } in &code.relocations {
+        let (target, addend) = match symbol {
+            Symbol::Function(index) => (whole, code.functions[index].start as i64),
+            Symbol::Math(function, ty) => {
+                (module.declare_function(&function.symbol(ty), Linkage::Import, &signature)?, 0)
+            }
+        };
+        relocations.push(ModuleReloc {
+            offset: offset as u32,
+            kind: Reloc::Abs8,
+            name: target.into(),
+            addend,
+        });
+    }
+    module.define_function_bytes(whole, 64, &code.bytes, &relocations)?;
+    module.finalize_definitions()?;
+    let base = module.get_finalized_function(whole) as usize;
+    Ok((module, base))
 }
 
 fn append_to_perf_map(code: &MachineCode, base: usize, name: &str) -> io::Result<()> {

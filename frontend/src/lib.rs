@@ -1,19 +1,13 @@
-//! C in: nests out, and the host file rewritten to call them.
+//! Source in, nests out. `build` is what any language needs, and `c` is what is particular to C.
 //!
 //! Internal to nestwise: this API changes between releases.
 
 mod api;
 mod arithmetic;
-mod emit;
-mod entry;
-mod function;
+mod build;
+mod c;
 mod limits;
-mod liveness;
-mod model;
-mod sites;
-mod syntax;
-mod unit;
 
 pub use api::{Declined, Family, Hookup, Options, Site};
-pub use function::{Frame, Function, Parameter, ParameterKind, parse_function};
-pub use unit::Unit;
+pub use c::function::{Frame, Function, Parameter, ParameterKind, parse_function};
+pub use c::unit::Unit;

@@ -1,0 +1,9 @@
+//! What is particular to C: its syntax, its meaning, and the C that enters a nest.
+
+mod emit;
+pub mod function;
+mod liveness;
+mod model;
+mod sites;
+mod syntax;
+pub mod unit;

@@ -1,0 +1,84 @@
+//! From C's statements to a nest, by running them symbolically.
+
+mod accumulation;
+mod branches;
+mod calls;
+mod constants;
+mod expressions;
+mod layout;
+mod library;
+mod loops;
+mod memory;
+mod openmp;
+mod source;
+mod statements;
+mod switch;
+mod trial;
+mod unroll;
+mod variables;
+
+use std::ops::Range;
+
+use nestwise_ir::Nest;
+
+use self::source::CSource;
+use crate::build::entry::Entry;
+use crate::build::{Builder, Exits, Modelled, build};
+use crate::c::liveness::Liveness;
+use crate::c::syntax::ast::{Body, Definition, Program, Stmt};
+use crate::{Declined, Options};
+
+/// Adjacent statements of one function.
+#[derive(Clone, Copy)]
+pub struct Region<'t, 'a> {
+    pub program: &'t Program<'a>,
+    pub options: &'t Options,
+    pub function: &'t Definition<'a>,
+    pub body: &'t Body<'a>,
+    pub liveness: &'t Liveness,
+    pub statements: &'t [Stmt<'a>],
+    /// The innermost live `omp parallel` around it, and the directives inside that.
+    pub team: &'t [&'t Stmt<'a>],
+    /// It is a whole function, with no compiler to run code on entry.
+    pub standalone: bool,
+}
+
+pub struct Model {
+    pub nest: Nest,
+    pub entry: Entry,
+    /// Constant expressions in C: the sizes and offsets that it relies on.
+    pub beliefs: Vec<String>,
+    /// An expression in C. Where it is 0, the original must run.
+    pub precondition: Option<String>,
+}
+
+type Modeller<'t, 'a> = Builder<CSource<'t, 'a>>;
+
+pub fn model(region: Region) -> Result<Model, Declined> {
+    let (nest, entry, source) =
+        build(|| CSource::new(region), Modeller::region).map_err(|declined| *declined)?;
+    Ok(Model { nest, entry, beliefs: source.layout_beliefs()?, precondition: source.precondition })
+}
+
+impl Modeller<'_, '_> {
+    fn region(&mut self) -> Modelled<Exits> {
+        let statements = self.source.region.statements;
+        let tokens = match self.source.region.standalone {
+            true => self.source.region.function.tokens.clone(),
+            false => statements[0].tokens.start..statements[statements.len() - 1].tokens.end,
+        };
+        self.require_effects_in(statements, tokens)?;
+        self.bind_outer_variables()?;
+        self.sequence(&self.source.region.statements.iter().collect::<Vec<_>>())?;
+        let exits = self.pointer_exits();
+        self.source.at = statements[0].tokens.clone();
+        exits
+    }
+
+    /// Only the statements are modelled, so they must have every side effect among the tokens.
+    fn require_effects_in(&mut self, statements: &[Stmt], tokens: Range<usize>) -> Modelled<()> {
+        let Some(effect) = self.source.program.effect_outside(statements, tokens) else { return Ok(()) };
+        self.source.at = effect;
+        Err(self.blocked("is evaluated as part of a type", Some("compute it in a statement of its own")))
+    }
+}

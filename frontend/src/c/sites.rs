@@ -1,0 +1,209 @@
+//! Finds the regions of a function that are worth modelling, outermost first.
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use crate::c::liveness::Liveness;
+use crate::c::model::{Model, Region, model};
+use crate::c::syntax::ast::{Body, Definition, ExprKind, Lost, Program, Stmt, StmtKind, Syntax, Variable};
+use crate::c::syntax::pragma::Mode;
+use crate::{Declined, Options, limits};
+
+/// Sibling nests deeper than this have enough to gain alone.
+const DEEPEST_JOINED: usize = 2;
+
+pub struct Found<'t, 'a> {
+    /// The first token of the outermost loop.
+    pub token: usize,
+    pub depth: usize,
+    pub model: Result<(Model, &'t [Stmt<'a>]), Declined>,
+}
+
+pub fn find<'t, 'a>(
+    program: &'t Program<'a>,
+    options: &'t Options,
+    function: &'t Definition<'a>,
+) -> Vec<Found<'t, 'a>> {
+    match &function.body {
+        Some(Ok(body)) => {
+            let liveness = Liveness::of(body);
+            let mut finder = Finder {
+                program,
+                options,
+                function,
+                body,
+                liveness,
+                team: Vec::new(),
+                off: function.mode.off,
+                found: Vec::new(),
+            };
+            finder.list(std::slice::from_ref(&body.block), 0);
+            finder.found
+        }
+        Some(Err(lost)) => {
+            let loops = function
+                .tokens
+                .clone()
+                .filter(|&token| matches!(program.tokens.list[token].text, "for" | "while"));
+            loops.map(|token| Found { token, depth: 1, model: Err(not_understood(program, *lost)) }).collect()
+        }
+        None => Vec::new(),
+    }
+}
+
+pub fn not_understood(program: &Program, lost: Lost) -> Declined {
+    let near = program.tokens.list[lost.token].text;
+    declined(format!("the function could not be read near `{near}`: {}", lost.why), program.line(lost.token))
+}
+
+pub fn declined(reason: String, line: u32) -> Declined {
+    Declined { reason, remedy: None, line, abnormal_exit: false }
+}
+
+/// A bug in the modeller costs only the optimization.
+pub fn model_safely(region: Region) -> Result<Model, Declined> {
+    catch_unwind(AssertUnwindSafe(|| model(region))).unwrap_or_else(|panic| {
+        if crate::c::unit::is_strict() {
+            resume_unwind(panic);
+        }
+        Err(declined(
+            "nestwise failed while modelling it".to_owned(),
+            region.program.line(region.statements[0].tokens.start),
+        ))
+    })
+}
+
+struct Finder<'t, 'a> {
+    program: &'t Program<'a>,
+    options: &'t Options,
+    function: &'t Definition<'a>,
+    body: &'t Body<'a>,
+    liveness: Liveness,
+    team: Vec<&'t Stmt<'a>>,
+    off: Option<&'static str>,
+    found: Vec<Found<'t, 'a>>,
+}
+
+impl<'t, 'a> Finder<'t, 'a> {
+    /// The outer `bound` loops here belong to a directive further out, and must stay as they are.
+    fn list(&mut self, mut rest: &'t [Stmt<'a>], bound: usize) {
+        while let Some(stmt) = rest.first() {
+            let starts_team =
+                stmt.openmp.as_ref().is_some_and(|pragma| pragma.parallel) && stmt.loop_depth() > 0;
+            let mut taken = 1;
+            if bound > 0 || stmt.as_loop().is_none() && !starts_team {
+                self.descend(stmt, bound);
+            } else {
+                let mut result = self.try_region(&rest[..1]);
+                while result.is_ok()
+                    && taken < limits::JOINED_NESTS
+                    && self.may_join(&rest[..taken], rest.get(taken))
+                {
+                    let Ok(joined) = self.try_region(&rest[..=taken]) else { break };
+                    (result, taken) = (Ok(joined), taken + 1);
+                }
+                let failed = result.is_err();
+                let depth = result.as_ref().map_or(stmt.loop_depth(), |model| model.nest.depth());
+                self.found.push(Found {
+                    token: first_loop(stmt),
+                    depth,
+                    model: result.map(|model| (model, &rest[..taken])),
+                });
+                if failed {
+                    self.descend(stmt, 0);
+                }
+            }
+            rest = &rest[taken..];
+        }
+    }
+
+    fn try_region(&self, statements: &'t [Stmt<'a>]) -> Result<Model, Declined> {
+        if let Some(why) = self.off {
+            return Err(declined(why.to_owned(), self.program.line(statements[0].tokens.start)));
+        }
+        let Finder { program, options, function, body, .. } = *self;
+        model_safely(Region {
+            program,
+            options,
+            function,
+            body,
+            liveness: &self.liveness,
+            statements,
+            team: &self.team,
+            standalone: false,
+        })
+    }
+
+    fn descend(&mut self, stmt: &'t Stmt<'a>, mut bound: usize) {
+        let saved = (self.team.clone(), self.off);
+        if stmt.opted_out {
+            self.off = Some(Mode::OPTED_OUT);
+        }
+        if let Some(pragma) = &stmt.openmp {
+            if pragma.parallel {
+                self.team.clear();
+            }
+            if pragma.parallel || !self.team.is_empty() {
+                self.team.push(stmt);
+            }
+            if pragma.detached {
+                self.off = Some("it is inside an OpenMP task or target region");
+            } else if pragma.simd {
+                self.off = Some("it is inside an `omp simd` loop that is not modelled");
+            }
+            bound = bound.max(pragma.loops);
+        }
+        let bound = bound.saturating_sub(usize::from(stmt.as_loop().is_some()));
+        match &stmt.kind {
+            StmtKind::Block(list) => self.list(list, bound),
+            _ => Syntax::Stmt(stmt).for_each_child(&mut |child| {
+                if let Syntax::Stmt(child) = child {
+                    self.list(std::slice::from_ref(child), bound);
+                }
+            }),
+        }
+        (self.team, self.off) = saved;
+    }
+
+    /// Whether `next` is a shallow perfect nest that shares an array with those before it.
+    fn may_join(&self, joined: &[Stmt<'a>], next: Option<&Stmt<'a>>) -> bool {
+        let Some(next) = next.filter(|next| joined.iter().chain([*next]).all(is_shallow_and_perfect)) else {
+            return false;
+        };
+        // The new braces must not cut a pair of pragmas, such as a diagnostic's push and pop, in two.
+        let between = joined[joined.len() - 1].tokens.end;
+        let stray = self.program.tokens.directives.iter().any(|d| {
+            d.next_token == between && d.place.offset < next.start.offset && !d.text.contains("omp")
+        });
+        let arrays = self.arrays(next);
+        !stray && joined.iter().any(|earlier| !self.arrays(earlier).is_disjoint(&arrays))
+    }
+
+    fn arrays(&self, stmt: &Stmt<'a>) -> BTreeSet<Variable> {
+        let mut arrays = BTreeSet::new();
+        Syntax::Stmt(stmt).walk(&mut |node| {
+            if let Some(&ExprKind::Variable(variable)) = node.expr_kind() {
+                arrays.extend(self.program.variables[variable].ty.pointee().map(|_| variable));
+            }
+            true
+        });
+        arrays
+    }
+}
+
+fn is_shallow_and_perfect(stmt: &Stmt) -> bool {
+    let perfect = std::iter::successors(stmt.as_loop(), |outer| outer.body.unbraced().as_loop()).count();
+    (1..=DEEPEST_JOINED).contains(&perfect) && perfect == stmt.loop_depth()
+}
+
+fn first_loop(stmt: &Stmt) -> usize {
+    let mut token = stmt.tokens.start;
+    Syntax::Stmt(stmt).any(&mut |node| match node {
+        Syntax::Stmt(inner) if inner.as_loop().is_some() => {
+            token = inner.tokens.start;
+            true
+        }
+        _ => false,
+    });
+    token
+}
