@@ -6,6 +6,7 @@ pub mod adaptive;
 mod aside;
 mod build;
 pub mod cache;
+mod channel;
 mod contain;
 mod encoding;
 mod helper;
@@ -17,5 +18,6 @@ pub mod verify;
 
 pub use aside::aside;
 pub use build::{Artifact, BuildError, Generator, HostCompiler};
+pub use channel::Channel;
 pub use contain::contain;
 pub use hooks::Hooks;

@@ -105,12 +105,15 @@ impl Call<'_> {
         &self.words
     }
 
-    /// False if the code found no scratch memory and has touched nothing.
+    /// False if the code does not serve these sizes or found no scratch memory, and has touched nothing.
     pub fn run(&mut self, code: &Code, threads: usize) -> bool {
         assert!(code.is_of(&self.checker.nest), "the code is of another nest");
         // SAFETY: the code is of this nest and stays loaded, and `check` passed the guard on this frame.
         // All that it touches lies in the frame's memory or in slices that `self` borrows, mutably if written.
-        unsafe { pool::run(code.entry(), &self.words, threads) }
+        unsafe {
+            code.guard.as_ref().is_none_or(|own| own.passes(&self.checker.nest, &self.words))
+                && pool::run(code.entry(), &self.words, threads)
+        }
     }
 
     pub fn result(self) -> Result<Option<Value>, Error> {

@@ -24,6 +24,8 @@ pub struct Compiler {
 pub struct Code {
     nest: Arc<Nest>,
     loaded: Loaded,
+    /// Its own, where that asks more of the sizes than the guard of all variants does.
+    pub guard: Option<Guard>,
     pub generator: Generator,
     /// `None` for the untransformed loops.
     pub recipe: Option<Recipe>,
@@ -77,7 +79,9 @@ impl Compiler {
         };
         let artifact = generator.generate(how.widest_kernel(), None).map_err(Error::internal)?;
         let loaded = artifact.load(&self.subject.program).map_err(Error::internal)?;
-        Ok(Some(Code { nest: self.nest.clone(), loaded, generator, recipe: Some(how.recipe) }))
+        let shared = nest.analysis().map_err(Error::refused)?.guard();
+        let guard = (how.guard.condition != shared.condition).then_some(how.guard);
+        Ok(Some(Code { nest: self.nest.clone(), loaded, guard, generator, recipe: Some(how.recipe) }))
     }
 
     fn store(&self) -> Result<Store, nestwise_kb::Error> {

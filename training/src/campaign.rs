@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use nestwise_kb::{Instance, Knowledge, Origin, Scope, Store, Strategy, Weights};
 use nestwise_search::Stop;
+use nestwise_toolchain::switched_on;
 use nestwise_transforms::{Recipe, Refusal};
 
 use super::codegen::{Code, on_all_cores};
@@ -15,7 +16,6 @@ use super::nests::HotNest;
 use super::progress::Progress;
 use super::station::{Outcome, Pace};
 use super::statistics::geometric_mean;
-use nestwise_toolchain::switched_on;
 
 /// A round gives this many recipes to each of its nests, and has about this many nests for each core.
 const BATCH: usize = 8;

@@ -13,14 +13,14 @@ use nestwise_kb::{self as kb, Conditions, Instance, Origin, Query, Subject};
 use nestwise_optimizer::recorded_as;
 use nestwise_runtime::profile::Profile;
 use nestwise_runtime::{Generator, pool};
+use nestwise_toolchain::Compiler;
+use nestwise_toolchain::program::Description;
 use nestwise_transforms::Recipe;
 
 use super::codegen::{Code, NestCompiler, on_all_cores};
 use super::programs::Program;
 use super::progress::Progress;
 use super::station::{Built, Outcome, Pace, Station, Stop};
-use nestwise_toolchain::Compiler;
-use nestwise_toolchain::program::Description;
 
 pub struct HotNest {
     pub program: Program,

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use nestwise_frontend::Site;
+use nestwise_toolchain::program::FIRST_FLAGS;
+use nestwise_toolchain::{CommandLine, Role};
 use tempfile::TempDir;
 
 use super::corpus;
 use super::station::{Built, Job, Stop};
-use nestwise_toolchain::program::FIRST_FLAGS;
-use nestwise_toolchain::{CommandLine, Role};
 
 const CORPUS_FLAGS: [&str; 3] = ["-ffp-contract=fast", "-fno-math-errno", "-lm"];
 /// A nest is hot when it has this share of the time in its program's nests.

@@ -8,13 +8,14 @@
 //! nearly nothing.
 
 use nestwise_compiler::Backend;
+use nestwise_ir::Nest;
 use nestwise_transforms::Recipe;
 
 use super::history::{Audit, Build, Pending, Pick, Purpose, Track, Variant};
 use super::pins::Pins;
 use crate::Generator;
 use crate::helper::{Order, RecipeSource};
-use crate::profile::{Level, Settings};
+use crate::profile::{Level, Profile, Settings};
 
 /// A nest that has had less of the program's time than this is never analysed.
 pub(super) const LEAST_HOT_SECONDS: f64 = 1e-3;
@@ -56,6 +57,22 @@ pub(super) struct Controller {
 }
 
 impl Controller {
+    /// One that learns, and takes its recipes from the knowledge base.
+    pub(super) fn new(nest: &Nest, profile: &Profile, levels: Vec<Level>) -> Controller {
+        let size = Profile::size(nest);
+        Controller {
+            settings: profile.settings,
+            levels,
+            size,
+            analysis_seconds: size / profile.analysis_rate,
+            assumed_rate: profile.assumed_seconds(nest),
+            revision: 0,
+            fixed: false,
+            recipe: None,
+            learning: true,
+        }
+    }
+
     pub(super) fn pick(&self, track: &Track) -> Pick {
         match track.variants.len().checked_sub(1) {
             Some(latest) if self.fixed => Pick::Variant(latest),
@@ -166,7 +183,7 @@ impl Controller {
         track.advised != Some(self.revision)
     }
 
-    fn advice(&self, track: &Track, level: Level) -> Pending {
+    pub(super) fn advice(&self, track: &Track, level: Level) -> Pending {
         let source = match &self.recipe {
             Some(recipe) => RecipeSource::Given(recipe.clone()),
             None => RecipeSource::Advice { parameters: track.parameters.clone(), eager: self.fixed },

@@ -10,6 +10,7 @@ mod history;
 mod pins;
 mod report;
 mod site;
+pub mod standalone;
 #[cfg(test)]
 mod tests;
 mod trials;
@@ -236,17 +237,14 @@ impl Session {
     }
 
     fn controller(&self, nest: &Nest) -> Controller {
-        let (policy, size) = (&self.policy, Profile::size(nest));
+        let policy = &self.policy;
+        let levels = self.profile.levels_for(self.context.isa, policy.backend);
         Controller {
-            settings: self.profile.settings,
-            levels: self.profile.levels_for(self.context.isa, policy.backend),
-            size,
-            analysis_seconds: size / self.profile.analysis_rate,
-            assumed_rate: self.profile.assumed_seconds(nest),
             revision: self.revision,
             fixed: policy.eager || policy.verify || policy.recipe.is_some(),
             recipe: policy.recipe.clone(),
             learning: policy.learn && policy.strategy != Strategy::Random,
+            ..Controller::new(nest, &self.profile, levels)
         }
     }
 

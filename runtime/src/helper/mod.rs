@@ -5,14 +5,14 @@ pub(crate) mod process;
 mod service;
 
 use std::collections::HashMap;
+use std::io::ErrorKind;
 
 use nestwise_ir::Nest;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::order::{Answer, CompileContext, Compiled, Measured, Order, Outcome, RecipeSource};
-use self::process::Channel;
+use self::process::Connection;
 use crate::cache::Key;
-use crate::encoding::{decode, encode};
 
 #[derive(Serialize, Deserialize)]
 enum Job {
@@ -29,7 +29,7 @@ enum Job {
 /// Works on one order at a time.
 pub(crate) struct Helper {
     /// `None` when it could not be started or is no longer reachable.
-    channel: Option<Channel>,
+    connection: Option<Connection>,
     outstanding: Option<Key>,
     answers: HashMap<Key, Answer>,
 }
@@ -37,9 +37,10 @@ pub(crate) struct Helper {
 impl Helper {
     /// Must be called while this process has one thread.
     pub(crate) fn start(context: &CompileContext) -> Helper {
-        let channel = Channel::to_server(|channel| service::serve(context, channel));
-        let channel = channel.inspect_err(|error| tracing::warn!("no nest can be compiled: {error}")).ok();
-        Helper { channel, outstanding: None, answers: HashMap::new() }
+        let connection = Connection::to_server(|connection| service::serve(context, connection));
+        let connection =
+            connection.inspect_err(|error| tracing::warn!("no nest can be compiled: {error}")).ok();
+        Helper { connection, outstanding: None, answers: HashMap::new() }
     }
 
     pub(crate) fn prepare(&mut self) {
@@ -69,7 +70,7 @@ impl Helper {
 
     pub(crate) fn leave_for_later(&mut self, orders: Vec<(Nest, Order)>) {
         if !orders.is_empty() {
-            self.channel.iter().for_each(Channel::stop_receiving);
+            self.connection.iter().for_each(Connection::stop_receiving);
             self.send(&Job::Later(orders));
         }
     }
@@ -78,20 +79,24 @@ impl Helper {
     pub(crate) fn record(&mut self, outcomes: Vec<Measured>) -> Option<String> {
         self.collect(true);
         self.send(&Job::Record(outcomes));
-        decode(&self.channel.as_ref()?.receive().ok()?)?
+        self.connection.as_ref()?.channel().ok()?.receive().ok()?
     }
 
     fn send(&mut self, job: &Job) {
-        self.channel.take_if(|channel| channel.send(&encode(job)).is_err());
+        self.connection
+            .take_if(|connection| connection.channel().and_then(|channel| channel.send(job)).is_err());
     }
 
     fn collect(&mut self, wait: bool) {
-        let is_ready = || self.channel.as_ref().is_none_or(Channel::is_ready);
+        let is_ready = || self.connection.as_ref().is_none_or(Connection::is_ready);
         let Some(key) = self.outstanding.take_if(|_| wait || is_ready()) else { return };
-        let outcome = match self.channel.as_ref().map(Channel::receive) {
-            Some(Ok(reply)) => decode(&reply).ok_or(Outcome::Failed("the helper process crashed".into())),
+        let outcome = match self.connection.as_ref().map(|connection| connection.channel()?.receive()) {
+            Some(Ok(answer)) => Ok(answer),
+            Some(Err(error)) if error.kind() == ErrorKind::InvalidData => {
+                Err(Outcome::Failed("the helper process crashed".into()))
+            }
             _ => {
-                self.channel = None;
+                self.connection = None;
                 Err(Outcome::Unanswered)
             }
         };

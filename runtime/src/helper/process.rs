@@ -5,83 +5,70 @@
 #![allow(unsafe_code)]
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self};
 use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
-use rustix::net::{RecvFlags, SendFlags};
+use rustix::net::RecvFlags;
 
-use crate::encoding::MOST_BYTES;
+use crate::Channel;
 
 /// Far above the descriptors that the program's own `open` will get.
 const HIGH_DESCRIPTOR: RawFd = 900;
 
-/// Carries whole messages. It is never closed, since the program may have closed and reused its number.
-pub(super) struct Channel {
-    socket: &'static UnixStream,
+/// It is never closed, since the program may have closed and reused its number.
+pub(super) struct Connection {
+    channel: &'static Channel,
     inode: u64,
 }
 
-impl Channel {
+impl Connection {
     /// Must be called while this process has one thread.
-    pub(super) fn to_server(serve: impl Fn(&Channel)) -> io::Result<Channel> {
+    pub(super) fn to_server(serve: impl Fn(&Connection)) -> io::Result<Connection> {
         let (ours, theirs) = UnixStream::pair()?;
         let ours = rustix::io::fcntl_dupfd_cloexec(&ours, HIGH_DESCRIPTOR).map_or(ours, UnixStream::from);
         match invisible_fork()? {
             0 => {
                 // Unwinding must not carry this copy of the process on into the user's program.
-                _ = crate::contain(|| Channel::new(theirs).map(|channel| keep(&channel, serve)));
+                _ = crate::contain(|| Connection::new(theirs).map(|connection| keep(&connection, serve)));
                 exit_now(0)
             }
-            _ => Channel::new(ours),
+            _ => Connection::new(ours),
         }
     }
 
-    fn new(socket: UnixStream) -> io::Result<Channel> {
-        Ok(Channel { inode: rustix::fs::fstat(&socket)?.st_ino, socket: Box::leak(Box::new(socket)) })
+    fn new(socket: UnixStream) -> io::Result<Connection> {
+        Ok(Connection {
+            inode: rustix::fs::fstat(&socket)?.st_ino,
+            channel: Box::leak(Box::new(Channel(socket))),
+        })
     }
 
-    fn socket(&self) -> io::Result<&UnixStream> {
-        let is_ours = rustix::fs::fstat(self.socket)?.st_ino == self.inode;
-        if is_ours { Ok(self.socket) } else { Err(Errno::BADF.into()) }
-    }
-
-    pub(super) fn send(&self, message: &[u8]) -> io::Result<()> {
-        let (socket, framed) = (self.socket()?, [&(message.len() as u64).to_le_bytes(), message].concat());
-        let mut rest = &framed[..];
-        while !rest.is_empty() {
-            rest = &rest[retry_on_intr(|| rustix::net::send(socket, rest, SendFlags::NOSIGNAL))?..];
-        }
-        Ok(())
-    }
-
-    pub(super) fn receive(&self) -> io::Result<Vec<u8>> {
-        let (mut socket, mut length) = (self.socket()?, [0; 8]);
-        socket.read_exact(&mut length)?;
-        let mut message = vec![0; (u64::from_le_bytes(length) as usize).min(MOST_BYTES)];
-        socket.read_exact(&mut message)?;
-        Ok(message)
+    pub(super) fn channel(&self) -> io::Result<&Channel> {
+        let is_ours = rustix::fs::fstat(&self.channel.0)?.st_ino == self.inode;
+        if is_ours { Ok(self.channel) } else { Err(Errno::BADF.into()) }
     }
 
     /// Whether [`Channel::receive`] has something to say, if only an error.
     pub(super) fn is_ready(&self) -> bool {
-        poll(&mut [PollFd::new(self.socket, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
+        poll(&mut [PollFd::new(&self.channel.0, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
     }
 
     /// Whether the other end is closed, which `poll` reports without being asked.
     pub(super) fn has_hung_up(&self) -> bool {
-        poll(&mut [PollFd::new(self.socket, PollFlags::empty())], Some(&Timespec::default())) == Ok(1)
+        poll(&mut [PollFd::new(&self.channel.0, PollFlags::empty())], Some(&Timespec::default())) == Ok(1)
     }
 
     /// Frees a server that is stuck on a reply which nobody will read.
     pub(super) fn stop_receiving(&self) {
-        _ = self.socket().and_then(|socket| socket.shutdown(std::net::Shutdown::Read));
+        _ = self.channel().and_then(|channel| channel.0.shutdown(std::net::Shutdown::Read));
     }
 
     fn awaits_request(&self) -> bool {
-        retry_on_intr(|| rustix::net::recv(self.socket, &mut [0], RecvFlags::PEEK)).is_ok_and(|got| got.0 > 0)
+        retry_on_intr(|| rustix::net::recv(&self.channel.0, &mut [0], RecvFlags::PEEK))
+            .is_ok_and(|got| got.0 > 0)
     }
 }
 
@@ -118,15 +105,15 @@ pub(super) fn become_idle() {
     unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed()) };
 }
 
-fn keep(channel: &Channel, serve: impl Fn(&Channel)) {
-    detach(channel.socket.as_raw_fd());
-    while channel.awaits_request() {
+fn keep(connection: &Connection, serve: impl Fn(&Connection)) {
+    detach(connection.channel.0.as_raw_fd());
+    while connection.awaits_request() {
         // SAFETY: the keeper has one thread.
         match unsafe { libc::fork() } {
             -1 => return,
-            0 => exit_now(crate::contain(|| serve(channel)).is_err().into()),
+            0 => exit_now(crate::contain(|| serve(connection)).is_err().into()),
             server if wait_for(server) == Some(0) => return,
-            _ => _ = channel.send(&[]),
+            _ => _ = connection.channel.send(&()),
         }
     }
 }

@@ -12,9 +12,8 @@ use nestwise_kb::{self as kb, Conditions, Instance, Knowledge, Origin, Scope, St
 use nestwise_optimizer::{Advice, AnalysedNest, Kept, Recipes, Situation, optimize, recorded_as};
 use nestwise_transforms::{Recipe, Refusal, Traits};
 
-use super::process::{Channel, become_idle};
+use super::process::{Connection, become_idle};
 use super::{Answer, CompileContext, Compiled, Job, Measured, Order, Outcome, RecipeSource};
-use crate::encoding::{decode, encode};
 use crate::{BuildError, contain};
 
 /// Whoever ran the program may delete a temporary home at once, and a new file would make that fail.
@@ -26,20 +25,21 @@ struct Service<'a> {
     nests: HashMap<u128, AnalysedNest>,
 }
 
-pub(super) fn serve(context: &CompileContext, channel: &Channel) {
+pub(super) fn serve(context: &CompileContext, connection: &Connection) {
+    let Ok(channel) = connection.channel() else { return };
     let mut service = Service { context, knowledge: OnceCell::new(), nests: HashMap::new() };
     let (mut grown_store, mut later) = (None, Vec::new());
     // A reply may find the program gone; the jobs that it left are still done.
-    while let Some(job) = channel.receive().ok().and_then(|message| decode(&message)) {
+    while let Ok(job) = channel.receive() {
         match job {
             Job::Prepare => _ = contain(|| _ = service.knowledge()),
             Job::Compile(nest, order) => {
                 let answer = service.answer(&nest, &order);
-                if channel.has_hung_up() {
+                if connection.has_hung_up() {
                     sleep(PAUSE_AFTER_EXIT);
                 }
                 context.remember(nest.hash(), &order, &answer);
-                _ = channel.send(&encode(&answer));
+                _ = channel.send(&answer);
             }
             Job::Later(orders) => {
                 later = orders;
@@ -49,7 +49,7 @@ pub(super) fn serve(context: &CompileContext, channel: &Channel) {
                 let stored = service.record(&outcomes);
                 let warning =
                     stored.as_ref().err().map(|error| format!("this run's outcomes are lost: {error}"));
-                _ = channel.send(&encode(&warning));
+                _ = channel.send(&warning);
                 grown_store = stored.ok();
             }
         }

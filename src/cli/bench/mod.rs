@@ -13,9 +13,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
+use nestwise_toolchain::{CommandLine, Compiler, Role};
 
 use contestant::{Contestant, Kind};
-use nestwise_toolchain::{CommandLine, Compiler, Role};
 use race::Conditions;
 use report::Report;
 

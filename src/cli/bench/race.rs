@@ -7,10 +7,10 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
+use nestwise_toolchain::output_of;
 
 use super::agreement::{Agreement, Reference};
 use super::contestant::{Contestant, Kind};
-use nestwise_toolchain::output_of;
 
 /// What is equal for all contestants.
 pub struct Conditions {

@@ -10,13 +10,13 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow, bail, ensure};
 use nestwise_frontend::Unit;
 use nestwise_runtime::contain;
+use nestwise_toolchain::Planner;
+use nestwise_toolchain::{CommandLine, Compiler, Role, output_of};
 use nestwise_transforms::Recipe;
 use serde::Serialize;
 
 use emit::Form;
 use finding::{Finding, Status};
-use nestwise_toolchain::Planner;
-use nestwise_toolchain::{CommandLine, Compiler, Role, output_of};
 
 const RUN_FLAGS: [&str; 3] = ["-O3", "-march=native", "-ffp-contract=off"];
 

@@ -16,11 +16,11 @@ use nestwise_kb::Strategy;
 use nestwise_runtime::adaptive::{Algorithm, Policy, Report, Session, Source, Subject};
 use nestwise_runtime::cache::Cache;
 use nestwise_runtime::pool;
+use nestwise_toolchain::program::{FIRST_FLAGS, Program, at_exit};
+use nestwise_toolchain::{CommandLine, Compiler, switched_on};
 use nestwise_transforms::Recipe;
 
 use self::report::Reporter;
-use nestwise_toolchain::program::{FIRST_FLAGS, Program, at_exit};
-use nestwise_toolchain::{CommandLine, Compiler, switched_on};
 
 const EXAMPLES: &str = "\
 Examples:

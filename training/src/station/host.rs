@@ -10,14 +10,15 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use nestwise_ir::Nest;
+use nestwise_runtime::Channel;
 use nestwise_runtime::cache::Cache;
 use nestwise_runtime::{Hooks, contain};
-
-use super::process;
-use super::protocol::{Arrival, Channel, Job, Start};
-use super::serve::{OriginalRun, Server};
 use nestwise_toolchain::program::Program;
 use nestwise_toolchain::{CommandLine, Compiler};
+
+use super::process;
+use super::protocol::{Arrival, Job, Start};
+use super::serve::{OriginalRun, Server};
 
 /// Entries with fewer statement instances are too short to time.
 const LEAST_WORK: i64 = 2048;

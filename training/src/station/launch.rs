@@ -9,11 +9,12 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-
-use super::protocol::{Arrival, Channel, Job, Reply, Request, Start};
-use super::{HOST_COMMAND, Station};
+use nestwise_runtime::Channel;
 use nestwise_toolchain::Rejected;
 use nestwise_toolchain::program::Description;
+
+use super::protocol::{Arrival, Job, Reply, Request, Start};
+use super::{HOST_COMMAND, Station};
 
 /// How much of the end of a program's standard error is shown when it fails.
 const DIAGNOSTIC_BYTES: u64 = 1 << 16;

@@ -15,11 +15,12 @@ mod serve;
 use anyhow::{Context, Result, bail};
 use nestwise_ir::Guard;
 use nestwise_runtime::Artifact;
+use nestwise_runtime::Channel;
 
 pub use self::host::main as host_main;
 pub use self::launch::{Built, Stop};
-use self::protocol::{Channel, Reply, Request};
 pub use self::protocol::{Job, Outcome, Pace};
+use self::protocol::{Reply, Request};
 
 /// The hidden command by which the trainer starts a program.
 pub const HOST_COMMAND: &str = "train-host";

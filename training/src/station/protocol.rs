@@ -1,13 +1,10 @@
 //! What the trainer and the processes of a program say to each other. Both ends are this binary.
 
 use std::ffi::OsString;
-use std::io::{self, Read, Write};
-use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
 use nestwise_ir::Guard;
 use nestwise_runtime::Artifact;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// Runs shorter than this are repeated whatever their rank, as they cost nothing and are the noisiest.
@@ -106,24 +103,5 @@ impl Pace {
             (_, Some(best)) => least < 1.15 * best && runs < 5,
         };
         contends && spent < CONTENDER_SECONDS || spent < CHEAP_SECONDS && runs < 20
-    }
-}
-
-pub struct Channel(pub UnixStream);
-
-impl Channel {
-    pub fn send(&self, message: &impl Serialize) -> io::Result<()> {
-        let bytes = bincode::serde::encode_to_vec(message, bincode::config::standard());
-        let bytes = bytes.map_err(io::Error::other)?;
-        (&self.0).write_all(&[&bytes.len().to_ne_bytes(), &bytes[..]].concat())
-    }
-
-    /// Reads nothing beyond the message, since forked processes share the stream.
-    pub fn receive<T: DeserializeOwned>(&self) -> io::Result<T> {
-        let (mut length, mut bytes) = ([0; size_of::<usize>()], Vec::new());
-        (&self.0).read_exact(&mut length)?;
-        (&self.0).take(usize::from_ne_bytes(length) as u64).read_to_end(&mut bytes)?;
-        let decoded = bincode::serde::decode_from_slice(&bytes, bincode::config::standard());
-        Ok(decoded.map_err(io::Error::other)?.0)
     }
 }

@@ -6,12 +6,13 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use nestwise_ir::{Guard, Nest};
+use nestwise_runtime::Channel;
 use nestwise_runtime::{Artifact, pool};
 
 use super::host::Tally;
 use super::memory::Memory;
 use super::process::{self, Side};
-use super::protocol::{Channel, Outcome, Pace, Reply, Request};
+use super::protocol::{Outcome, Pace, Reply, Request};
 
 pub(super) struct Server<'a> {
     pub channel: Channel,
