@@ -52,3 +52,11 @@ fn bad_programs_are_named() {
     assert!(sandbox.nestwise().args(["bench", "absent.c"]).fails().contains("cannot find absent.c"));
     assert!(sandbox.nestwise().args(["bench", "--only", "gcc", "program.c"]).fails().contains("RESULT"));
 }
+
+#[test]
+fn without_files_it_takes_the_corpus() {
+    // A flag that breaks the build ends the race before anything has to run.
+    let output =
+        sandbox().nestwise().args(["bench", "--only", "gcc", "--json", "-Dmain=;"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).contains("activation"));
+}

@@ -218,3 +218,19 @@ fn what_is_not_one_modelled_function_is_refused_with_a_reason() {
         );
     }
 }
+
+#[test]
+fn a_column_of_very_long_rows_is_read_right() {
+    let source = "void column(int n, long pitch, const float *x, float *y) {
+        for (int i = 0; i < n; i++) y[i] = 3 * x[i * pitch] + 1;
+    }";
+    // The lanes of one vector lie more than 2 GB apart. Untouched pages take no memory.
+    let (n, pitch) = (17, 80 << 20);
+    let mut x = vec![0f32; n * pitch];
+    (0..n).for_each(|i| x[i * pitch] = i as f32);
+    for kernel in both_tiers(source) {
+        let mut y = vec![0f32; n];
+        kernel.call([(n as i32).into(), (pitch as i64).into(), (&x).into(), (&mut y).into()]).unwrap();
+        assert_eq!(y, (0..n).map(|i| 3.0 * i as f32 + 1.0).collect::<Vec<_>>());
+    }
+}

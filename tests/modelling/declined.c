@@ -154,3 +154,17 @@ CASE(threadprivate_in_a_block) {
 #pragma omp parallel for
     EACH(i, 0, n) c[i] += mine * a[i];
 }
+
+// declined: with OpenMP tasks
+CASE(counter_that_tasks_read) {
+    int i;
+#pragma omp parallel
+#pragma omp single
+    {
+        i = n;
+#pragma omp task
+        b[0] = i;
+#pragma omp taskwait
+        for (i = 0; i < n; i++) c[i] += a[i];
+    }
+}

@@ -72,6 +72,19 @@ impl<'t, 'a> CSource<'t, 'a> {
         !info.automatic || info.exposed || shared && info.assigned
     }
 
+    /// gcc gives a task the value of a shared scalar, unless something takes the scalar's address.
+    pub fn is_copied_into_tasks(&self, variable: Variable) -> bool {
+        let info = &self.program.variables[variable];
+        let mut is_task_with_it = |node: Syntax| {
+            matches!(node, Syntax::Stmt(stmt) if stmt.openmp.as_ref().is_some_and(|pragma| pragma.detached))
+                && node.mentions(variable)
+        };
+        info.automatic
+            && info.ty.is_scalar()
+            && !info.exposed
+            && Syntax::Stmt(&self.region.body.block).any(&mut is_task_with_it)
+    }
+
     pub fn is_live(&self, variable: Variable, point: Point) -> bool {
         let statements = self.region.statements;
         let stmt = if point == Point::Before { &statements[0] } else { &statements[statements.len() - 1] };
