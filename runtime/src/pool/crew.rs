@@ -128,14 +128,6 @@ impl Lease {
         Some(Lease { crew, threads, polled: Cell::new(now), signals })
     }
 
-    pub(super) fn threads(&self) -> usize {
-        self.threads
-    }
-
-    pub(super) fn holds_signals(&self) -> bool {
-        self.signals.is_some()
-    }
-
     /// Runs tasks until none is left, or with `false` until a signal waits.
     ///
     /// # Safety

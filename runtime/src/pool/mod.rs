@@ -31,10 +31,8 @@ static IN_PARALLEL: OnceLock<InParallel> = OnceLock::new();
 /// # Safety
 /// `code` is the entry of generated code that is still loaded, and its guard passes on `frame`.
 pub unsafe fn run(code: Code, frame: &[u64], threads: usize) -> bool {
-    let lease = if threads > 1 && !inside_openmp() { Lease::take(threads) } else { None };
-    let lease = lease.filter(|lease| lease.threads() > 1 || !lease.holds_signals());
-    let entry =
-        Entry { host: HOST, threads: lease.as_ref().map_or(1, Lease::threads), lease: Cell::new(lease) };
+    let threads = if threads > 1 && !inside_openmp() { threads } else { 1 };
+    let entry = Entry { host: HOST, threads, lease: Cell::new(None) };
     // SAFETY: the caller vouches for the code, and `Entry` starts with its `Host`.
     unsafe { code((&raw const entry).cast(), frame.as_ptr(), 0, 0) != 0 }
 }
@@ -80,6 +78,7 @@ pub(crate) fn inside_openmp() -> bool {
 struct Entry {
     host: Host,
     threads: usize,
+    /// Taken by the first loop that has more than one task, so that short entries pay nothing for it.
     lease: Cell<Option<Lease>>,
 }
 

@@ -16,8 +16,8 @@ use crate::symbols::Symbols;
 /// How the names of the libraries that this process has already begin.
 const LOADED: [&str; 4] = ["libc.so", "libm.so", "libgcc_s.so", "ld-linux"];
 
-const INSTALLS_HANDLERS: [&str; 7] =
-    ["signal", "sigaction", "sigset", "bsd_signal", "sysv_signal", "__sysv_signal", "dlopen"];
+const INSTALLS_HANDLERS: [&str; 6] =
+    ["signal", "sigaction", "sigset", "bsd_signal", "sysv_signal", "__sysv_signal"];
 
 /// Calls that would show the difference, and what the program does with them.
 const TELLING: [(&str, &str); 3] = [
@@ -66,9 +66,10 @@ impl Linkage {
             needs_an_executable: (replaced.map(|name| format!("the program has its own {name}")))
                 .or(telling.map(|(_, what)| format!("the program {what}")))
                 .or(own_file.map(|path| format!("the program reads {path}"))),
-            may_handle_signals: INSTALLS_HANDLERS
-                .iter()
-                .any(|&call| own.wanted.contains(call) || brought.wanted.contains(call)),
+            may_handle_signals: own.wanted.contains("dlopen")
+                || INSTALLS_HANDLERS
+                    .iter()
+                    .any(|&call| own.wanted.contains(call) || brought.wanted.contains(call)),
         }
     }
 }
