@@ -108,20 +108,33 @@ fn workers_block_signals_and_hand_back_the_last_errno() {
 #[test]
 fn an_entry_that_meets_another_runs_serially_with_its_own_scratch() {
     let _turn = turn();
-    let seen = Mutex::new(Vec::new());
-    let note = |host: &Host| {
-        // SAFETY: the host is live.
-        seen.lock().unwrap().push((workers(host), unsafe { (host.allocate)(host, 3 << 20) } as usize));
+    let (scratch, inner_tasks) = (Mutex::new(Vec::new()), Mutex::new(Vec::new()));
+    let on_both_threads = |host: &Host| {
+        let together = Barrier::new(2);
+        fork(host, 2, false, &|_, _, _| _ = together.wait());
     };
+    // SAFETY: the host is live.
+    let allocate =
+        |host: &Host| scratch.lock().unwrap().push(unsafe { (host.allocate)(host, 3 << 20) } as usize);
     enter(2, &|host, _, _| {
-        note(host);
-        enter(2, &|host, _, _| note(host));
+        allocate(host);
+        on_both_threads(host);
+        enter(2, &|host, _, _| {
+            allocate(host);
+            fork(host, 8, false, &|_, index, worker| {
+                inner_tasks.lock().unwrap().push((index, worker, std::thread::current().id()));
+            });
+        });
     });
     // The pool holds back for a while after such a meeting.
     std::thread::sleep(Duration::from_millis(250));
-    enter(2, &|host, _, _| note(host));
-    let [outer, inner, later] = seen.into_inner().unwrap()[..] else { panic!("three entries") };
-    assert_eq!((outer.0, inner.0), (2, 1));
-    assert!(outer.1 != inner.1 && outer.1 != 0 && outer.1 % (2 << 20) == 0);
+    enter(2, &|host, _, _| {
+        allocate(host);
+        on_both_threads(host);
+    });
+    let here = std::thread::current().id();
+    assert_eq!(inner_tasks.into_inner().unwrap(), (0..8).map(|index| (index, 0, here)).collect::<Vec<_>>());
+    let [outer, inner, later] = scratch.into_inner().unwrap()[..] else { panic!("three entries") };
+    assert!(outer != inner && outer != 0 && outer % (2 << 20) == 0);
     assert_eq!(later, outer);
 }
