@@ -1,9 +1,10 @@
-//! The loop nest, its text form, verifier and reference interpreter. Nothing here is specific to C.
+//! The loop nest, its text form, verifier and reference interpreter. No meaning here is specific to C.
 //!
 //! Internal to nestwise: this API changes between releases.
 
 mod affine;
 pub mod arithmetic;
+mod c_text;
 mod cond;
 mod entry;
 mod expr;

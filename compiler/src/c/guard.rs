@@ -213,13 +213,7 @@ impl Printer<'_> {
     }
 
     fn cond(&self, cond: &Cond) -> String {
-        let (parts, operator, neutral) = match cond {
-            Cond::NonNegative(value) => return format!("({} >= 0)", self.affine(value)),
-            Cond::All(parts) => (parts, " && ", "1"),
-            Cond::Any(parts) => (parts, " || ", "0"),
-        };
-        let parts: Vec<_> = parts.iter().map(|part| self.cond(part)).collect();
-        if parts.is_empty() { neutral.into() } else { format!("({})", parts.join(operator)) }
+        cond.in_c(&|value| self.affine(value))
     }
 
     fn affine(&self, value: &Affine) -> String {

@@ -77,7 +77,7 @@ impl Unit {
     fn finish(self) -> String {
         let mut text = include_str!("host/table.c").to_owned();
         for (ty, lanes) in self.types {
-            let (name, scalar) = (type_name(ty, lanes), scalar_type(ty));
+            let (name, scalar) = (type_name(ty, lanes), ty.in_c());
             let size = format!("__vector_size__({})", ty.bytes() * lanes);
             let vector = if lanes == 1 { String::new() } else { format!(" __attribute__(({size}))") };
             text += &format!("typedef {scalar} {name}{vector};\n");
@@ -96,21 +96,6 @@ fn without_comments(text: &str) -> String {
 
 fn type_name(ty: Type, lanes: u32) -> String {
     if lanes == 1 { format!("nestwise_{}", ty.name()) } else { format!("nestwise_{}x{lanes}", ty.name()) }
-}
-
-fn scalar_type(ty: Type) -> &'static str {
-    match ty {
-        Type::I8 => "signed char",
-        Type::U8 => "unsigned char",
-        Type::I16 => "short",
-        Type::U16 => "unsigned short",
-        Type::I32 => "int",
-        Type::U32 => "unsigned",
-        Type::I64 => "long",
-        Type::U64 => "unsigned long",
-        Type::F32 => "float",
-        Type::F64 => "double",
-    }
 }
 
 /// A `long`. The least one has no literal of its own.

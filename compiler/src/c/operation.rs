@@ -74,11 +74,11 @@ impl Printer<'_> {
             Op::Call(function, ref arguments) => call(function, list(arguments)),
             // Without SSE4, gcc 12 crashes on some logic over whole comparisons of two wide lanes.
             Op::Compare(comparison, a, b) if lanes == 2 && self.isa == Isa::Baseline => {
-                by_lane(&|n| format!("-({a}[{n}] {} {b}[{n}])", comparison_operator(comparison)))
+                by_lane(&|n| format!("-({a}[{n}] {} {b}[{n}])", comparison.in_c()))
             }
             Op::Compare(comparison, a, b) => {
                 let bytes = self.lane_type(self.shape(a)).bytes();
-                let holds = format!("({a} {} {b})", comparison_operator(comparison));
+                let holds = format!("({a} {} {b})", comparison.in_c());
                 format!("({name}){}", self.convert(holds, signed(bytes), ty, lanes))
             }
             Op::Select(cond, a, b) if lanes == 1 => format!("{cond} ? {a} : {b}"),
@@ -192,16 +192,5 @@ impl Printer<'_> {
     fn unsigned_type(&mut self, shape: Shape) -> String {
         let ty = if self.lane_type(shape).bytes() == 4 { Type::U32 } else { Type::U64 };
         self.unit.type_name(ty, shape.lane_count())
-    }
-}
-
-fn comparison_operator(comparison: Comparison) -> &'static str {
-    match comparison {
-        Comparison::Eq => "==",
-        Comparison::Ne => "!=",
-        Comparison::Lt => "<",
-        Comparison::Le => "<=",
-        Comparison::Gt => ">",
-        Comparison::Ge => ">=",
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use cranelift_entity::EntityRef;
-use nestwise_ir::{Affine, Atom, BinaryOp, Comparison, Cond, Expr, ExprKind, Param, Type, UnaryOp};
+use nestwise_ir::{Affine, Atom, BinaryOp, Cond, Expr, ExprKind, Param, Type, UnaryOp};
 
 use crate::arithmetic;
 use crate::build::entry::{Address, Entry, Source};
@@ -47,7 +47,7 @@ pub fn entry_code(program: &Program, model: &Model) -> EntryCode {
             Address::Unused => "0".to_owned(),
             Address::Copy { variable, ty, read, written_back } => {
                 let name = printer.name(*variable);
-                let _ = write!(own_memory, "{} nestwise_copy{at}; ", c_type(*ty));
+                let _ = write!(own_memory, "{} nestwise_copy{at}; ", ty.in_c());
                 let _ = write!(frame, "nestwise_copy{at} = {}; ", if *read { name } else { "0" });
                 if *written_back {
                     let _ = write!(after_success, "{name} = nestwise_copy{at}; ");
@@ -80,21 +80,6 @@ pub fn entry_code(program: &Program, model: &Model) -> EntryCode {
     }
 }
 
-fn c_type(ty: Type) -> &'static str {
-    match ty {
-        Type::I8 => "signed char",
-        Type::U8 => "unsigned char",
-        Type::I16 => "short",
-        Type::U16 => "unsigned short",
-        Type::I32 => "int",
-        Type::U32 => "unsigned",
-        Type::I64 => "long",
-        Type::U64 => "unsigned long",
-        Type::F32 => "float",
-        Type::F64 => "double",
-    }
-}
-
 /// Prints entry values so that no input makes them trap or overflow: the original may never compute them.
 struct Printer<'p, 'a> {
     program: &'p Program<'a>,
@@ -115,7 +100,7 @@ impl Printer<'_, '_> {
             if let Source::Memory(_, ty) = values.source(param) {
                 let at = param.index();
                 let _ =
-                    write!(code, "{} nestwise_entry{at} = 0; int nestwise_entry{at}_read = 0; ", c_type(*ty));
+                    write!(code, "{} nestwise_entry{at} = 0; int nestwise_entry{at}_read = 0; ", ty.in_c());
             }
         }
         for (param, cond) in values.loads.iter().filter(|load| needed.contains(&load.0)) {
@@ -137,13 +122,13 @@ impl Printer<'_, '_> {
             Type::F64 => "unsigned long",
             _ => return format!("(unsigned long){}", self.expr(expr)),
         };
-        format!("(union {{ {} value; {bits} bits; }}){{{}}}.bits", c_type(expr.ty), self.expr(expr))
+        format!("(union {{ {} value; {bits} bits; }}){{{}}}.bits", expr.ty.in_c(), self.expr(expr))
     }
 
     fn param(&self, param: Param) -> String {
         let values = &self.entry.values;
         match values.source(param) {
-            Source::Variable(variable) => format!("(({}){})", c_type(values.ty(param)), self.name(*variable)),
+            Source::Variable(variable) => format!("(({}){})", values.ty(param).in_c(), self.name(*variable)),
             Source::Address(variable) => format!("((unsigned long)&{})", self.name(*variable)),
             Source::Length(variable, stars) => {
                 let array = format!("{}{}", "*".repeat(*stars), self.name(*variable));
@@ -160,7 +145,7 @@ impl Printer<'_, '_> {
     }
 
     fn expr(&self, expr: &Expr) -> String {
-        let ty = c_type(expr.ty);
+        let ty = expr.ty.in_c();
         let inner = match &expr.kind {
             ExprKind::Constant(word) if expr.ty.is_float() => match arithmetic::float(expr.ty, *word) {
                 value if value.is_nan() => "__builtin_nan(\"\")".to_owned(),
@@ -181,15 +166,7 @@ impl Printer<'_, '_> {
             },
             ExprKind::Binary(op, _, a, b) => binary(*op, expr.ty, &self.expr(a), &self.expr(b)),
             ExprKind::Compare(comparison, a, b) => {
-                let operator = match comparison {
-                    Comparison::Eq => "==",
-                    Comparison::Ne => "!=",
-                    Comparison::Lt => "<",
-                    Comparison::Le => "<=",
-                    Comparison::Gt => ">",
-                    Comparison::Ge => ">=",
-                };
-                format!("{} {operator} {}", self.expr(a), self.expr(b))
+                format!("{} {} {}", self.expr(a), comparison.in_c(), self.expr(b))
             }
             ExprKind::Select(cond, a, b) => {
                 format!("{} ? {} : {}", self.expr(cond), self.expr(a), self.expr(b))
@@ -228,13 +205,7 @@ impl Printer<'_, '_> {
     }
 
     fn cond(&self, cond: &Cond) -> String {
-        let (parts, operator, neutral) = match cond {
-            Cond::NonNegative(value) => return format!("({} >= 0)", self.affine(value)),
-            Cond::All(parts) => (parts, " && ", "1"),
-            Cond::Any(parts) => (parts, " || ", "0"),
-        };
-        let parts: Vec<String> = parts.iter().map(|part| self.cond(part)).collect();
-        if parts.is_empty() { neutral.to_owned() } else { format!("({})", parts.join(operator)) }
+        cond.in_c(&|value| self.affine(value))
     }
 }
 
@@ -247,7 +218,7 @@ fn binary(op: BinaryOp, ty: Type, a: &str, b: &str) -> String {
         return operation(op, ty, a, b);
     }
     let (left, right) = (format!("nestwise_left{length}"), format!("nestwise_right{length}"));
-    format!("({{ {} {left} = {a}, {right} = {b}; {}; }})", c_type(ty), operation(op, ty, &left, &right))
+    format!("({{ {} {left} = {a}, {right} = {b}; {}; }})", ty.in_c(), operation(op, ty, &left, &right))
 }
 
 fn operation(op: BinaryOp, ty: Type, a: &str, b: &str) -> String {
