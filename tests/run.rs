@@ -345,3 +345,30 @@ fn powers_that_the_compiler_rewrites_keep_its_bits() {
         assert!(output == sandbox.command(sandbox.path("a.out")).text(), "{compiler}");
     }
 }
+
+#[test]
+fn an_exponent_that_the_compiler_learns_by_inlining_keeps_its_bits() {
+    let source = "#include <errno.h>
+        #include <math.h>
+        #include <stdio.h>
+        double x[9000], y[9000];
+        static inline __attribute__((always_inline)) void raise_to(double p) {
+            for (int i = 0; i < 9000; i++) y[i] = pow(x[i], p);
+        }
+        int main(void) {
+            for (volatile int i = 0; i < 9000; i++) x[i] = i ? i * 1.37e-3 : 1e200;
+            errno = 0, raise_to(2);
+            for (int i = 0; i < 9000; i++) printf(\"%a %d\\n\", y[i], errno);
+            raise_to(2.5);
+            for (int i = 0; i < 9000; i++) printf(\"%a\\n\", y[i]);
+        }";
+    let sandbox = Sandbox::new();
+    let path = sandbox.write("power.c", source);
+    let mut run = sandbox.nestwise();
+    run.args(["run", "--eager", "--report=report.json", "power.c"]).args(common::EXACT);
+    assert!(run.text() == sandbox.reference(path, &[]).text());
+    let report: serde_json::Value = serde_json::from_slice(&sandbox.read("report.json")).unwrap();
+    let nest =
+        report["nests"].as_array().unwrap().iter().find(|nest| nest["function"] == "raise_to").unwrap();
+    assert!(nest["entries"] == 2 && nest["guard_failures"] == 1 && nest["backend"] != "host", "{nest}");
+}

@@ -93,6 +93,7 @@ impl<'a> Modeller<'_, 'a> {
                     Some("write `exp2` or `sqrt`"),
                 ));
             }
+            (MathFunction::Pow, [_, exponent], [_, None]) => self.assume_plain_power(&exponent.expr)?,
             // Of two zeros, the IR gives the second. Compilers give a constant, then in gcc's case a local
             // variable, and else the first.
             (MathFunction::Fmin | MathFunction::Fmax, ..) => {
@@ -117,6 +118,21 @@ impl<'a> Modeller<'_, 'a> {
             expr = self.values.expr(param);
         }
         Ok(Number { expr, index: None })
+    }
+
+    /// The host may learn an exponent by inlining, so the original takes those that it would rewrite.
+    fn assume_plain_power(&mut self, exponent: &ir::Expr) -> Modelled<()> {
+        let is_free = self.source.region.standalone || self.source.permissions().approximate;
+        if is_free || !self.is_invariant(exponent) {
+            return Ok(());
+        }
+        let root = self.is_rewritten_power(None, Some(0.5)).then_some(0.5);
+        for rewritten in [2.0, -1.0].into_iter().chain(root) {
+            let value = ir::Expr::float(exponent.ty, rewritten);
+            let is_equal = self.computed(ir::Expr::compare(Comparison::Eq, exponent.clone(), value));
+            self.assume(&Cond::equal(is_equal, 0))?;
+        }
+        Ok(())
     }
 
     fn is_rewritten_power(&self, base: Option<f64>, exponent: Option<f64>) -> bool {
