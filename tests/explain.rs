@@ -56,6 +56,18 @@ fn each_nest_has_its_place_status_and_reason() {
 }
 
 #[test]
+fn it_shows_the_prediction_and_how_an_object_chooses() {
+    let sandbox = sandbox();
+    let multiply = |flags: &str| nest(&explain(&sandbox, flags).json(), "multiply").clone();
+    let (exact, fused) = (multiply("--json -O2 -ffp-contract=off"), multiply("--json -Ofast"));
+    assert_eq!((&exact["choice"], &fused["choice"]), (&"timing".into(), &"sizes".into()));
+    let prediction = &exact["prediction"];
+    assert!(prediction["seconds"].as_f64() < prediction["original_seconds"].as_f64(), "{prediction}");
+    let largest = prediction["terms"][0]["term"].as_str().unwrap();
+    assert!(explain(&sandbox, "-O2 -ffp-contract=off").text().contains(&format!("spent on: {largest}")));
+}
+
+#[test]
 fn the_text_quotes_the_source_however_it_was_saved() {
     let sandbox = sandbox();
     let clean = explain(&sandbox, "").text();
@@ -133,9 +145,11 @@ fn a_sweep_over_bytes_is_left_to_a_host_that_vectorizes_it() {
             for (int i = 0; i < n; i++) for (int j = 1; j < n; j++) a[i][j] = (b[i][j - 1] + b[i][j]) / 2;
         }",
     );
-    let reason = |flags: &str| nest(&explain(&sandbox, flags).json(), "halve")["reason"].to_string();
-    assert!(reason("--json -O3 -mavx2 -mfma").contains("bytes or shorts"));
-    assert!(!reason("--json -O3 -mavx2 -mfma -fopenmp").contains("bytes or shorts"));
+    let status = |flags: &str| nest(&explain(&sandbox, flags).json(), "halve")["status"].clone();
+    assert_eq!(
+        (status("--json -O3 -mavx2 -mfma"), status("--json -O2")),
+        ("kept".into(), "optimized".into())
+    );
 }
 
 #[test]

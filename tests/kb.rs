@@ -95,3 +95,24 @@ fn check_repairs_and_prune_bounds() {
     assert!(sandbox.nestwise().args(["kb", "prune", "--keep", "2"]).text().contains("removed 1"));
     assert_eq!(local_instances(&sandbox), 2);
 }
+
+#[test]
+fn fitted_coefficients_decide_and_travel_in_an_export() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("scale.c", "void f(int n, float *a) { for (int i = 0; i < n; i++) a[i] = a[i] * a[i] + 1; }");
+    let explain = |home: &str| {
+        let mut command = sandbox.nestwise();
+        command.args(["explain", "--json", "scale.c", "-O2"]).env("NESTWISE_HOME", sandbox.path(home));
+        command
+    };
+    let status = |command: &mut std::process::Command| command.json()["nests"][0]["status"].clone();
+    assert_eq!(status(&mut explain("other")), "optimized");
+
+    sandbox.write("home/kb/coefficients.json", r#"{"vector width": 500}"#);
+    assert_eq!(status(&mut explain("home")), "kept");
+    sandbox.nestwise().args(["kb", "export", "--built-in", "team.nwkb"]).succeeds();
+    assert_eq!(status(explain("other").env("NESTWISE_KB", "team.nwkb")), "kept");
+    sandbox.nestwise().args(["kb", "prune", "--keep", "0"]).succeeds();
+    assert_eq!(status(&mut explain("home")), "optimized");
+}

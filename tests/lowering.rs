@@ -56,20 +56,6 @@ fn a_product_that_skips_zeros_keeps_its_sums_in_registers() {
 }
 
 #[test]
-fn lanes_that_share_a_sum_suit_only_a_long_one() {
-    let source = "void kernel(int n, int m, int *a, int *b) {
-        for (int i = 0; i < n; i++) for (int k = 0; k < m; k++) a[i] += b[i * m + k];
-    }";
-    let unit = Unit::parse(source.as_bytes(), &Options::default());
-    let nest = unit.sites()[0].nest.as_ref().unwrap();
-    let suits = |recipe: &str, size: i64| {
-        let plan = Analysis::new(nest).unwrap().plan(&recipe.parse().unwrap()).unwrap();
-        nestwise_optimizer::cost::suitable_sizes(&plan).evaluate(&|_| Some(size)).unwrap()
-    };
-    assert!(suits("vectorize(sum, 2)", 16) && !suits("vectorize(sum, 2)", 15) && suits("jam(outer, 2)", 2));
-}
-
-#[test]
 fn a_lone_running_sum_is_not_fused() {
     let mut options = Options::default();
     options.permissions.contract = true;

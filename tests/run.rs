@@ -372,3 +372,32 @@ fn an_exponent_that_the_compiler_learns_by_inlining_keeps_its_bits() {
         report["nests"].as_array().unwrap().iter().find(|nest| nest["function"] == "raise_to").unwrap();
     assert!(nest["entries"] == 2 && nest["guard_failures"] == 1 && nest["backend"] != "host", "{nest}");
 }
+
+#[test]
+fn a_recipe_that_would_make_a_matrix_of_a_row_leaves_large_sizes_to_the_original() {
+    let source = "#include <stdio.h>
+        #include <stdlib.h>
+        #include <sys/resource.h>
+        double a[12000], row[6000], c[6001];
+        int main(int argc, char **argv) {
+            struct rusage usage;
+            int n = atoi(argv[1]);
+            for (int i = 0; i < n; i++) {
+                for (int j = 0; j < n; j++) row[j] = a[i + j] * a[j];
+                for (int j = 0; j < n; j++) c[i + 1] += row[j] * c[i];
+            }
+            getrusage(RUSAGE_SELF, &usage);
+            printf(\"%ld\", usage.ru_maxrss >> 10);
+        }";
+    let sandbox = Sandbox::new();
+    sandbox.write("row.c", source);
+    let with_recipe = |command: &str| {
+        let mut nestwise = sandbox.nestwise();
+        nestwise.args([command, "--recipe", "vectorize(lane, 1)", "row.c"]);
+        nestwise
+    };
+    assert!(with_recipe("explain").text().contains("grows with the problem for `row`"));
+    // The matrix would have 275 MB.
+    let megabytes: u32 = with_recipe("run").args(["--", "6000"]).text().parse().unwrap();
+    assert!(megabytes < 200, "{megabytes}");
+}

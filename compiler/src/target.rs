@@ -1,5 +1,6 @@
 //! The instruction set that code is generated for.
 
+use nestwise_transforms::VectorUnit;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -16,12 +17,9 @@ impl Target {
         Target { architecture: Architecture::NATIVE, isa, threads }
     }
 
-    pub fn vector_bytes(self) -> u32 {
-        self.isa.vector_bytes()
-    }
-
-    pub fn vector_registers(self) -> u32 {
-        if self.isa == Isa::Avx512 { 32 } else { 16 }
+    pub fn vector_unit(self) -> VectorUnit {
+        let registers = if self.isa == Isa::Avx512 { 32 } else { 16 };
+        VectorUnit { bytes: self.isa.vector_bytes(), registers }
     }
 
     /// Whether every back end has a fused multiply-add for it.

@@ -14,10 +14,20 @@
 /* The sizes must reach the kernel at run time, as they would from another file. */
 #define KERNEL __attribute__((noinline))
 
+/* Training repeats a short call, so that the original is also timed with warm caches. */
+#ifdef REPEATED
+enum { MOST_CALLS = 60 };
+#else
+enum { MOST_CALLS = 1 };
+#endif
+
 #define TIMED(call)                                                                                          \
     do {                                                                                                     \
         double started = seconds_now();                                                                      \
-        call;                                                                                                \
+        volatile int calls = 0;                                                                              \
+        do                                                                                                   \
+            call;                                                                                            \
+        while (++calls < MOST_CALLS && (calls < 3 || seconds_now() - started < 0.01));                       \
         fprintf(stderr, "seconds %.9f\n", seconds_now() - started);                                          \
     } while (0)
 
@@ -27,15 +37,27 @@ static inline double seconds_now(void) {
     return now.tv_sec + 1e-9 * now.tv_nsec;
 }
 
-/* The first argument, or `usual`. */
-static inline int size(int argc, char **argv, int usual, int largest) {
+static inline int argument(int argc, char **argv, int at, int usual, int least, int largest) {
     char *end = "";
-    long n = argc > 1 ? strtol(argv[1], &end, 10) : usual;
-    if (*end || n < 4 || n > largest) {
-        fprintf(stderr, "%s: the size must be a number from 4 to %d\n", argv[0], largest);
+    long n = argc > at ? strtol(argv[at], &end, 10) : usual;
+    if (*end || n < least || n > largest) {
+        fprintf(stderr, "%s: argument %d must be a number from %d to %d\n", argv[0], at, least, largest);
         exit(2);
     }
     return n;
+}
+
+/* The first argument, or `usual`, which training may shrink to a power of itself. */
+static inline int size(int argc, char **argv, int usual, int largest) {
+#ifdef SIZE_POWER
+    usual = (int)fmax(4, pow(usual, SIZE_POWER)) | 1;
+#endif
+    return argument(argc, argv, 1, usual, 4, largest);
+}
+
+/* One of several sizes, for a kernel that lists its shapes. */
+static inline int extent(int argc, char **argv, int at, int usual) {
+    return argument(argc, argv, at, usual, 1, 1 << 22);
 }
 
 static inline double uniform(double low, double high) {

@@ -1,9 +1,11 @@
 //! The feature vector of a nest: Long and O'Boyle's fourteen features, what dependence analysis
-//! adds to them, and classes of size.
+//! adds to them, and classes of size. [`demand`] counts what a plan would do at given sizes.
 //!
 //! Internal to nestwise: this API changes between releases.
 
+pub mod demand;
 mod extract;
+mod shapes;
 mod sizes;
 
 use std::collections::BTreeMap;
@@ -11,6 +13,7 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::{Deserialize, Serialize};
 
+pub use shapes::{Shapes, Size};
 pub use sizes::size_class;
 
 macro_rules! features {
@@ -83,6 +86,7 @@ features! {
     Size "size" SizeClass,
     Trips "trips" Counts(&[0, 16, 128, 1024, 16384]),
     Footprint "footprint" Counts(&[0, 32 << 10, 1 << 20, 8 << 20, 64 << 20]),
+    ShortSizes "short_sizes" Words(&["none", "1", "2", "1 2", "3", "1 3", "2 3", "1 2 3"]),
 }
 
 impl Feature {
@@ -90,7 +94,7 @@ impl Feature {
     /// Section 3.1 of the paper, in its order.
     pub const PAPER: &[Feature] = Feature::ALL.split_at(14).0;
     /// Known only once the nest is entered.
-    pub const SIZES: &[Feature] = &[Feature::Size, Feature::Trips, Feature::Footprint];
+    pub const SIZES: &[Feature] = &[Feature::Size, Feature::Trips, Feature::Footprint, Feature::ShortSizes];
 
     pub fn named(name: &str) -> Option<Feature> {
         Feature::ALL.iter().copied().find(|feature| feature.name() == name)

@@ -7,7 +7,7 @@ use nestwise_ir::{Affine, Atom, Counter, Loop, Nest};
 use nestwise_transforms::outline;
 
 use crate::extract::{counters_of, statements};
-use crate::{Feature, Features};
+use crate::{Feature, Features, Shapes};
 
 pub(crate) const SIZE_CLASSES: u8 = 24;
 /// Assumed of a loop whose bounds are read from an array.
@@ -25,7 +25,7 @@ impl Features {
         self.with(Feature::Size, size_class(work).into())
     }
 
-    /// Sets the size class, the trip count of the busiest inner loop and the footprint.
+    /// Sets the size class, the trip count of the busiest inner loop, the footprint, and which sizes are short.
     /// Only the frame's parameters are read.
     #[must_use]
     pub fn with_sizes(self, nest: &Nest, frame: &[u64]) -> Features {
@@ -48,6 +48,7 @@ impl Features {
             }
         }
         self.with_work(nest.work(frame))
+            .with(Feature::ShortSizes, Shapes::of(nest).short_sizes(frame).into())
             .with(Feature::Trips, inner_trips as u64)
             .with(Feature::Footprint, bytes_by_array.values().sum::<f64>() as u64)
     }

@@ -61,6 +61,6 @@ pub struct Hookup {
     /// Sees `unsigned long long nestwise_frame[]`. Non-zero when the nest has run; else the original runs.
     pub enter: String,
     /// Evaluated after the original has run because `enter` gave 0. Both see `unsigned long long
-    /// nestwise_state[2]`, in which to keep a start time.
+    /// nestwise_state[3]`, which starts with a 0, in which to keep a start time.
     pub leave: Option<String>,
 }

@@ -81,7 +81,7 @@ impl Folds<'_> {
             });
             let neighbours = neighbours(others, &weights.known_in(&subject.features), &query);
             let scored = score(&neighbours, &subject.features, &mut cached);
-            match scored.iter().find(|scored| scored.pays()) {
+            match scored.first() {
                 Some(chosen) => cached(chosen.trial, held_out),
                 None => held_out.ranking().original_loss.unwrap_or(0.0),
             }

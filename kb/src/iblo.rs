@@ -108,7 +108,7 @@ impl Categories {
                 let similarity = similarity(features, &profile.subject.features);
                 let speedup = Some(*speedup);
                 let precedents = vec![Precedent { program: profile.subject.name(), similarity, speedup }];
-                Choice { recipe: Some(recipe.clone()), basis: Basis::Precedent, speedup, precedents }
+                Choice { basis: Basis::Precedent, speedup, precedents, ..Choice::guess(Some(recipe.clone())) }
             }));
             if choices.len() == CHOICES {
                 break;

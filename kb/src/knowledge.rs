@@ -9,7 +9,9 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::iblo::Categories;
 use crate::profile::Profile;
-use crate::{Archive, Choice, Error, Instance, Query, Scope, Store, Strategy, Weights, learned, own};
+use crate::{
+    Archive, Choice, Coefficients, Error, Instance, Query, Scope, Store, Strategy, Weights, learned, own,
+};
 
 const RANDOM_CHOICES: usize = 48;
 
@@ -59,14 +61,18 @@ impl Knowledge {
         self.warning.as_deref()
     }
 
-    /// Best first, without repeats: take the first that is legal. The original is always among
-    /// them. Recipes after it are not expected to gain, and serve when a nest must be transformed.
+    /// Empty for the built-in ones.
+    pub fn coefficients(&self) -> &Coefficients {
+        &self.weights.coefficients
+    }
+
+    /// The most promising first, without repeats. The original is always among them. Recipes after it are not
+    /// expected to gain, and serve when a nest must be transformed.
     pub fn candidates(&self, query: &Query, strategy: Strategy, seed: u64) -> Vec<Choice> {
         let mut rng = ChaCha8Rng::seed_from_u64(seed ^ query.nest as u64);
         let mut choices = match strategy {
             Strategy::Learned => {
-                let mut precedents = learned::choices(&self.profiles, &self.weights, query);
-                precedents.extend(Recipe::starting_points().into_iter().map(Some).map(Choice::guess));
+                let precedents = learned::choices(&self.profiles, &self.weights, query);
                 own::apply(self.profiles_of(query.nest), query, precedents)
             }
             Strategy::Iblo => self.categories.choices(&self.profiles, &query.features, &mut rng),

@@ -11,12 +11,12 @@
 //! 4. Proposals are ranked by weighted loss, with a charge for repeating an area, because a recipe
 //!    that is illegal on the new nest usually takes its area with it.
 //! 5. If the first few are all illegal, the nearest nests were less alike than they looked. So the best
-//!    recipe of each nest in a wider circle comes next.
+//!    recipe of each nest in a wider circle comes next. Some general recipes close the list.
 
 use std::collections::{HashMap, HashSet};
 
 use nestwise_features::{Feature, Features};
-use nestwise_transforms::{NORMAL_FORM_VERSION, Recipe, Step, StepKind};
+use nestwise_transforms::{NORMAL_FORM_VERSION, Recipe};
 
 use crate::profile::{EXPLORED, Profile, Ranking, Trial};
 use crate::recipe_space::Point;
@@ -48,11 +48,11 @@ const DROPPED_STEP_LOSS: f32 = 0.02;
 /// One disaster must not outvote all other neighbours.
 const GREATEST_LOSS: f32 = 2.5;
 const REPEATED_AREA_LOSS: f32 = 0.1;
-/// The logarithm of the speed-up that a recipe must promise, and the most that one neighbour can.
-const LEAST_GAIN: f32 = 0.05;
-const GREATEST_GAIN: f32 = 1.1;
-/// In doubles, a quarter of a small second-level cache.
-const PANEL_ELEMENTS: i64 = 16_384;
+/// Losses count half when the nearest nest is this far.
+const TRUSTED_DISTANCE: f32 = 20.0;
+/// A nest of unknown size is taken to be large, since that is where the time goes.
+const USUAL_SIZES: [(Feature, u64); 4] =
+    [(Feature::Size, 13), (Feature::Trips, 512), (Feature::Footprint, 8 << 20), (Feature::ShortSizes, 0)];
 
 pub(crate) struct Neighbour<'a> {
     pub profile: &'a Profile,
@@ -63,51 +63,35 @@ pub(crate) struct Neighbour<'a> {
 pub(crate) struct Scored<'a> {
     pub trial: &'a Trial,
     pub loss: f32,
-    /// The weighted gain over the original, if any neighbour timed that.
-    gain: Option<f32>,
 }
 
 pub(crate) fn choices(profiles: &[Profile], weights: &Weights, query: &Query) -> Vec<Choice> {
+    let usual = USUAL_SIZES.iter().fold(Features::default(), |usual, &(size, count)| usual.with(size, count));
+    let query = &Query { features: query.features.or(&usual), ..query.clone() };
     let weights = weights.known_in(&query.features);
     let neighbours = neighbours(profiles.iter(), &weights, query);
-    let ranked = diverse(score(&neighbours, &query.features, &mut |trial, profile| {
-        estimate(trial, profile.ranking())
-    }));
+    let mut estimate = |trial: &Trial, profile: &Profile| estimate(trial, profile.ranking());
+    let ranked = diverse(score(&neighbours, &query.features, &mut estimate));
     let mut choices: Vec<Choice> =
-        ranked.iter().map(|scored| choice(scored.trial, &neighbours, &weights, query)).collect();
-    let paying = ranked.iter().take_while(|scored| scored.pays()).count();
-    if let Some(first_doubtful) = choices.get(paying) {
-        let precedents = first_doubtful.precedents.clone();
-        choices
-            .insert(paying, Choice { recipe: None, basis: Basis::Precedent, speedup: Some(1.0), precedents });
-    }
-    if paying >= FIRST_CHOICES {
-        choices.splice(FIRST_CHOICES..FIRST_CHOICES, wider_circle(profiles, &weights, query));
-    }
-    let size = |features: &Features| features.get(Feature::Size).unwrap_or(u8::MAX);
-    let is_larger = neighbours
-        .first()
-        .is_some_and(|nearest| size(&query.features) > size(&nearest.profile.subject.features));
-    let choices = choices.into_iter().flat_map(|choice| adapted(choice, query, is_larger));
-    choices
-        .flat_map(|choice| {
-            is_larger.then(|| with_bounded_panel(&choice)).flatten().into_iter().chain([choice])
-        })
-        .collect()
-}
+        ranked.iter().map(|scored| choice(scored, &neighbours, &weights, query)).collect();
 
-/// A sum loop that was left whole gave the precedent a small panel, and would give a larger nest one that
-/// falls out of the cache.
-fn with_bounded_panel(choice: &Choice) -> Option<Choice> {
-    let mut steps = choice.recipe.as_ref()?.steps().to_vec();
-    steps.iter().find(|step| step.kind() == StepKind::Pack)?;
-    let tile = steps.iter_mut().rfind(|step| step.kind() == StepKind::Tile)?;
-    let &[reuse, lane @ (1..), sum, other] = tile.arguments() else { return None };
-    let most = PANEL_ELEMENTS / (lane as u64).next_power_of_two() as i64;
-    *tile = Step::new(StepKind::Tile, vec![reuse, lane, most, other])
-        .ok()
-        .filter(|_| sum == 0 || sum > 2 * most)?;
-    Some(Choice { recipe: Some(Recipe::new(steps).ok()?), ..choice.clone() })
+    let mut with_loss = |choice: Choice| {
+        let trial = Trial::new(&choice.recipe.as_ref()?.to_string(), 0.0)?;
+        Some(Choice { loss: weighted_loss(&trial, &neighbours, &mut estimate), ..choice })
+    };
+    let after_first = FIRST_CHOICES.min(choices.len());
+    choices.splice(
+        after_first..after_first,
+        wider_circle(profiles, &weights, query).into_iter().filter_map(&mut with_loss),
+    );
+    choices.extend(Recipe::starting_points().into_iter().map(Some).map(Choice::guess).filter_map(with_loss));
+
+    let distance = neighbours
+        .first()
+        .map_or(0, |nearest| weights.distance(&query.features, &nearest.profile.subject.features));
+    let trust = 1.0 / (1.0 + (distance as f32 / TRUSTED_DISTANCE).powi(3));
+    choices.iter_mut().for_each(|choice| choice.loss *= trust);
+    choices
 }
 
 /// The best recipe of each of the nearest nests, nearest first.
@@ -127,32 +111,14 @@ fn wider_circle(profiles: &[Profile], weights: &Weights, query: &Query) -> Vec<C
         let similarity = weights.similarity(&query.features, &profile.subject.features);
         let precedents =
             vec![Precedent { program: profile.subject.name(), similarity, speedup: Some(speedup) }];
-        Some(Choice { recipe: Some(recipe), basis: Basis::Precedent, speedup: Some(speedup), precedents })
+        Some(Choice {
+            basis: Basis::Precedent,
+            speedup: Some(speedup),
+            precedents,
+            ..Choice::guess(Some(recipe))
+        })
     };
     circle.into_iter().filter_map(best).collect()
-}
-
-/// Adds what a precedent's spelling or size hid. Threads that did not pay on it may on a larger nest, and cost
-/// a small entry nothing. An accumulator has to move into its array before its loop can be tiled.
-fn adapted(mut choice: Choice, query: &Query, is_larger: bool) -> Vec<Choice> {
-    let Some(recipe) = choice.recipe.clone() else { return vec![choice] };
-    let has = |kind: StepKind| recipe.steps().iter().any(|step| step.kind() == kind);
-    let bare =
-        |kind: StepKind, wanted: bool| Step::new(kind, Vec::new()).ok().filter(|_| wanted && !has(kind));
-    let store =
-        bare(StepKind::Store, has(StepKind::Schedule) && query.features.get(Feature::ScalarSum) > Some(0));
-    let steps: Vec<Step> = store.into_iter().chain(recipe.steps().iter().cloned()).collect();
-    let threaded = bare(StepKind::Parallelize, is_larger && query.threads > 1 && has(StepKind::Vectorize))
-        .and_then(|step| Recipe::new([&steps[..], &[step]].concat()).ok())
-        .map(|recipe| Choice { recipe: Some(recipe), ..choice.clone() });
-    choice.recipe = Recipe::new(steps).ok().or(choice.recipe);
-    threaded.into_iter().chain([choice]).collect()
-}
-
-impl Scored<'_> {
-    pub fn pays(&self) -> bool {
-        self.gain.is_none_or(|gain| gain >= LEAST_GAIN)
-    }
 }
 
 /// The heaviest first.
@@ -217,8 +183,8 @@ fn proposals<'a>(neighbours: &[Neighbour<'a>], features: &Features) -> Vec<&'a T
         let ranking = neighbour.profile.ranking();
         let count = 3 + (32.0 * neighbour.weight) as usize;
         // First, so that they win ties.
-        let needed = ranking.completions.iter().filter(|entry| features.get(entry.0) > Some(0));
-        proposals.extend(needed.take(count / 2).map(|entry| &entry.1));
+        let has_sums = features.get(Feature::SumLoops) > Some(0);
+        proposals.extend(ranking.completions.iter().take(if has_sums { count / 2 } else { 0 }));
         proposals.extend(ranking.proposals.iter().take(count).map(|&at| &ranking.trials[at]));
         for trial in ranking.trials.iter().take_while(|trial| trial.loss < ranking.typical_loss) {
             let entry = shared.entry(trial.key).or_insert((0, 0.0, trial));
@@ -239,21 +205,21 @@ pub(crate) fn score<'a>(
     features: &Features,
     estimate: &mut dyn FnMut(&Trial, &Profile) -> f32,
 ) -> Vec<Scored<'a>> {
-    let score = |trial| {
-        let (mut loss, mut gain, mut timed) = (0.0, 0.0, 0.0);
-        for Neighbour { profile, weight } in neighbours {
-            let there = estimate(trial, profile);
-            loss += weight * there.min(GREATEST_LOSS);
-            if let Some(original) = profile.ranking().original_loss {
-                gain += weight * (original - there).clamp(-GREATEST_GAIN, GREATEST_GAIN);
-                timed += weight;
-            }
-        }
-        Scored { trial, loss, gain: (timed > 0.0).then(|| gain / timed) }
-    };
+    let score = |trial| Scored { trial, loss: weighted_loss(trial, neighbours, estimate) };
     let mut scored: Vec<Scored> = proposals(neighbours, features).into_iter().map(score).collect();
     scored.sort_by(|a, b| a.loss.total_cmp(&b.loss));
     scored
+}
+
+fn weighted_loss(
+    trial: &Trial,
+    neighbours: &[Neighbour],
+    estimate: &mut dyn FnMut(&Trial, &Profile) -> f32,
+) -> f32 {
+    neighbours
+        .iter()
+        .map(|neighbour| neighbour.weight * estimate(trial, neighbour.profile).min(GREATEST_LOSS))
+        .sum()
 }
 
 /// The loss that a recipe would have on a nest.
@@ -287,19 +253,24 @@ fn nearest<const COUNT: usize>(
     found.into_iter().filter(|entry| entry.0 != u32::MAX)
 }
 
-fn diverse(mut scored: Vec<Scored>) -> Vec<Scored> {
+fn diverse(scored: Vec<Scored>) -> Vec<Scored> {
     let mut repeats: HashMap<&str, f32> = HashMap::new();
-    for entry in &mut scored {
+    let mut charged = Vec::new();
+    for entry in scored {
         let earlier = repeats.entry(&entry.trial.area).or_default();
-        entry.loss += REPEATED_AREA_LOSS * *earlier * *earlier;
+        charged.push((entry.loss + REPEATED_AREA_LOSS * *earlier * *earlier, entry));
         *earlier += 1.0;
     }
-    scored.sort_by(|a, b| b.pays().cmp(&a.pays()).then(a.loss.total_cmp(&b.loss)));
-    scored.truncate(CHOICES);
-    scored
+    charged.sort_by(|a, b| a.0.total_cmp(&b.0));
+    charged.into_iter().take(CHOICES).map(|(_, entry)| entry).collect()
 }
 
-fn choice(trial: &Trial, neighbours: &[Neighbour], weights: &Weights, query: &Query) -> Choice {
+fn choice(
+    &Scored { trial, loss }: &Scored,
+    neighbours: &[Neighbour],
+    weights: &Weights,
+    query: &Query,
+) -> Choice {
     let (mut precedents, mut gain, mut timed) = (Vec::new(), 0.0, 0.0);
     for Neighbour { profile, weight } in neighbours.iter().take(3).filter(|neighbour| neighbour.weight > 0.05)
     {
@@ -317,5 +288,5 @@ fn choice(trial: &Trial, neighbours: &[Neighbour], weights: &Weights, query: &Qu
         });
     }
     let speedup = (timed > 0.0).then(|| f64::from(gain / timed).exp());
-    Choice { recipe: Some(trial.recipe.clone()), basis: Basis::Precedent, speedup, precedents }
+    Choice { basis: Basis::Precedent, speedup, loss, precedents, ..Choice::guess(Some(trial.recipe.clone())) }
 }

@@ -4,6 +4,7 @@
 //! described in `docs/knowledge-base.md`.
 
 mod archive;
+mod coefficients;
 mod envelope;
 mod error;
 mod fit;
@@ -24,6 +25,7 @@ mod upkeep;
 mod weights;
 
 pub use archive::Archive;
+pub use coefficients::Coefficients;
 pub use envelope::{FORMAT_VERSION, LARGEST_EXPORT};
 pub use error::{Error, Flaw};
 pub use instance::{Backend, Conditions, Instance, Origin, Subject};

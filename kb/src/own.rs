@@ -19,12 +19,10 @@ pub(crate) fn apply(profiles: &[Profile], query: &Query, mut precedents: Vec<Cho
     let slow: Vec<Recipe> = closest.speedups().filter(|trial| trial.1 < 1.0).map(|trial| trial.0).collect();
     let never_gained = slow.len() == closest.rates.len();
     // A precedent is recorded without its steps that do nothing here, so it may come back longer.
-    precedents.retain(|choice| match &choice.recipe {
-        Some(recipe) => {
-            !slow.iter().any(|slow| if never_gained { is_within(slow, recipe) } else { slow == recipe })
-        }
-        None => never_gained || closest.original.is_none(),
-    });
+    let is_slow = |recipe: &Recipe| {
+        slow.iter().any(|slow| if never_gained { is_within(slow, recipe) } else { slow == recipe })
+    };
+    precedents.retain(|choice| !choice.recipe.as_ref().is_some_and(is_slow));
     if never_gained && (slow.len() >= FAILURES_TO_GIVE_UP || precedents.is_empty()) {
         precedents.insert(0, measured(closest, None, closest.original));
         return precedents;
@@ -54,11 +52,15 @@ pub(crate) fn apply(profiles: &[Profile], query: &Query, mut precedents: Vec<Cho
 
 fn is_comparable(profile: &Profile, query: &Query) -> bool {
     let there = &profile.conditions;
-    let sizes = query.features.get(Feature::Size).zip(profile.subject.features.get(Feature::Size));
+    let both = |feature| query.features.get(feature).zip(profile.subject.features.get(feature));
+    // The corpus tries all sorts of sizes, so it says nothing of those that a user's program has.
+    let has_telling_sizes = query.features.get(Feature::Size).is_some() || !profile.is_exercise;
     query.machine.as_ref().is_none_or(|here| *here == there.machine)
         && (there.normal_form_version, there.code_version) == (NORMAL_FORM_VERSION, query.code_version)
         && (there.backend == Backend::Cranelift) == (query.backend == Backend::Cranelift)
-        && sizes.is_none_or(|(here, there)| here.abs_diff(there) <= 1)
+        && has_telling_sizes
+        && both(Feature::Size).is_none_or(|(here, there)| here.abs_diff(there) <= 1)
+        && both(Feature::ShortSizes).is_none_or(|(here, there)| here == there)
 }
 
 /// Without a size, the largest that was measured counts, as that is where the time goes.
@@ -77,5 +79,6 @@ fn is_within(part: &Recipe, whole: &Recipe) -> bool {
 fn measured(profile: &Profile, recipe: Option<Recipe>, rate: Option<f64>) -> Choice {
     let speedup = profile.original.zip(rate).map(|(original, rate)| original / rate);
     let precedents = vec![Precedent { program: profile.subject.name(), similarity: 1.0, speedup }];
-    Choice { recipe, basis: Basis::Measured, speedup, precedents }
+    let timed_with = Some(profile.subject.features);
+    Choice { basis: Basis::Measured, speedup, timed_with, precedents, ..Choice::guess(recipe) }
 }

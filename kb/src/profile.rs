@@ -9,7 +9,7 @@ use nestwise_transforms::{Recipe, Step, StepKind};
 
 use crate::archive::{Heading, Row};
 use crate::recipe_space::{Point, StepSet};
-use crate::{Archive, Backend, Conditions, Subject};
+use crate::{Archive, Backend, Conditions, Origin, Subject};
 
 /// A variant's time is the median of at most this many of its latest measurements.
 pub(crate) const RECENT_SAMPLES: usize = 5;
@@ -20,11 +20,13 @@ pub(crate) const EXPLORED: usize = 16;
 const MOST_TRIALS: usize = 192;
 const COMPLETED_TRIALS: usize = 4;
 
-/// One nest in one size class on one machine. The wide and C back ends count as one.
+/// One nest in one size class and shape on one machine. The wide and C back ends count as one.
 #[derive(Debug)]
 pub(crate) struct Profile {
     pub subject: Subject,
     pub conditions: Conditions,
+    /// It is a member of a family, and was not tuned.
+    pub is_exercise: bool,
     /// Seconds for a unit of work.
     pub original: Option<f64>,
     /// Each recipe's text and its seconds for a unit of work, fastest first.
@@ -40,8 +42,8 @@ pub(crate) struct Ranking {
     pub points: Vec<Point>,
     /// The trials worth proposing for other nests, most promising first.
     pub proposals: Vec<usize>,
-    /// The best trials with a step that had nothing to do here, for nests that have the feature.
-    pub completions: Vec<(Feature, Trial)>,
+    /// The best trials with `sink`, which had nothing to do here.
+    pub completions: Vec<Trial>,
     pub applicable: StepSet,
     /// The loss to expect of a recipe that is unlike all trials.
     pub typical_loss: f32,
@@ -73,7 +75,7 @@ impl Profile {
                 let heading = &series.heading;
                 let key = (
                     heading.subject.nest,
-                    heading.subject.features.get(Feature::Size),
+                    [Feature::Size, Feature::ShortSizes].map(|size| heading.subject.features.get(size)),
                     &heading.conditions.machine,
                 );
                 let samples = archive.rows(series).map(|(row, recipe)| Sample { recipe, row, heading });
@@ -112,7 +114,9 @@ impl Profile {
             .copied()
             .filter(|sample| sample.heading.conditions.threads == conditions.threads);
         let original = rate(alike.collect()).or_else(|| rate(originals.to_vec()));
-        Profile { subject, conditions, original, rates, ranking: OnceLock::new() }
+        let is_tuned = samples.iter().any(|sample| sample.heading.origin == Origin::Tune);
+        let is_exercise = !subject.family.is_empty() && !is_tuned;
+        Profile { subject, conditions, is_exercise, original, rates, ranking: OnceLock::new() }
     }
 
     pub fn is_explored(&self) -> bool {
@@ -141,7 +145,7 @@ impl Profile {
             let typical_loss = trials.get(trials.len() * 2 / 3).map_or(0.0, |trial| trial.loss);
             let applicable = if self.is_explored() { StepSet::of(recipes()) } else { StepSet::ALL };
             Ranking {
-                completions: self.completions(&trials, applicable),
+                completions: self.completions(&trials),
                 points: recipes().map(Point::of).collect(),
                 proposals: proposals(&trials),
                 applicable,
@@ -152,30 +156,25 @@ impl Profile {
         })
     }
 
-    /// Sums that are innermost as written need no `sink`, and a nest without a parallel loop refuses
-    /// `parallelize`. A nest that is otherwise alike may need them to reach the same code.
-    fn completions(&self, trials: &[Trial], applicable: StepSet) -> Vec<(Feature, Trial)> {
+    /// Sums that are innermost as written need no `sink`. A nest that is otherwise alike may need it to reach the
+    /// same code.
+    fn completions(&self, trials: &[Trial]) -> Vec<Trial> {
         use StepKind::*;
-        let complete = |trial: &Trial, kind: StepKind| {
-            let (step, mut steps) = (Step::new(kind, Vec::new()).ok()?, trial.recipe.steps().to_vec());
-            let at = match kind {
-                Sink if self.subject.features.get(Feature::SumLoops)? > 0 => {
-                    steps.iter().position(|step| matches!(step.kind(), Tile | Jam | Vectorize))?
-                }
-                Parallelize if !applicable.contains(&step) => steps.len(),
-                _ => return None,
-            };
-            (!steps.contains(&step)).then(|| steps.insert(at, step))?;
+        let complete = |trial: &Trial| {
+            let mut steps = trial.recipe.steps().to_vec();
+            let at = steps.iter().position(|step| matches!(step.kind(), Tile | Jam | Vectorize))?;
+            steps.insert(at, Step::new(Sink, Vec::new()).ok()?);
             Trial::new(&Recipe::new(steps).ok()?.to_string(), trial.loss)
         };
-        let needs = [(Feature::SumLoops, Sink), (Feature::ParallelLoops, Parallelize)];
-        let pairs = trials.iter().take(COMPLETED_TRIALS).flat_map(|trial| needs.map(|need| (trial, need)));
-        pairs.filter_map(|(trial, (feature, kind))| Some((feature, complete(trial, kind)?))).collect()
+        let lacks_it = |trial: &&Trial| {
+            self.subject.features.get(Feature::SumLoops) > Some(0) && !trial.recipe.has(Sink)
+        };
+        trials.iter().take(COMPLETED_TRIALS).filter(lacks_it).filter_map(complete).collect()
     }
 }
 
 impl Trial {
-    fn new(text: &str, loss: f32) -> Option<Trial> {
+    pub fn new(text: &str, loss: f32) -> Option<Trial> {
         let recipe: Recipe = text.parse().ok()?;
         let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(text);
         Some(Trial { area: recipe.area(), recipe, key, loss })

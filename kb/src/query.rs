@@ -40,6 +40,10 @@ pub struct Choice {
     pub basis: Basis,
     /// Over the original: the weighted geometric mean of the precedents'.
     pub speedup: Option<f64>,
+    /// The logarithm of its time over the best recipe's, on the nearest nests. It fades as those get farther.
+    pub loss: f32,
+    /// Of the nest when it was timed, for [`Basis::Measured`].
+    pub timed_with: Option<Features>,
     /// The most similar first.
     pub precedents: Vec<Precedent>,
 }
@@ -104,8 +108,15 @@ impl FromStr for Strategy {
 }
 
 impl Choice {
-    pub(crate) fn guess(recipe: Option<Recipe>) -> Choice {
-        Choice { recipe, basis: Basis::Guess, speedup: None, precedents: Vec::new() }
+    pub fn guess(recipe: Option<Recipe>) -> Choice {
+        Choice {
+            recipe,
+            basis: Basis::Guess,
+            speedup: None,
+            loss: 0.0,
+            timed_with: None,
+            precedents: Vec::new(),
+        }
     }
 }
 

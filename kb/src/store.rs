@@ -183,7 +183,10 @@ impl Store {
                     .retain(|series| series.heading.origin != Origin::Run || series.heading.imported);
             }
         }
-        Knowledge { warning, ..Knowledge::from_archives(&archives) }
+        let mut knowledge = Knowledge::from_archives(&archives);
+        knowledge.weights.coefficients =
+            self.coefficients().map_err(&mut warn).ok().flatten().unwrap_or_default();
+        Knowledge { warning, ..knowledge }
     }
 
     /// Every readable local instance, without the built-in ones. It opens sled, as [`Store::maintain`] may.

@@ -53,6 +53,9 @@ impl Store {
         self.discard_copies(&lock)?;
         writer.replace(&Archive::select([&all], |_| {}, |row| kept.contains(&row.id)))?;
         drop(writer);
+        if kept.is_empty() && self.coefficients_path().exists() {
+            std::fs::remove_file(self.coefficients_path()).map_err(Error::at(&self.coefficients_path()))?;
+        }
         self.revise();
         self.renew_snapshot(&lock)?;
         Ok(Pruned { kept: kept.len(), removed: all.len() - kept.len() })

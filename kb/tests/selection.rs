@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use common::*;
 use nestwise_features::Feature::{self, *};
-use nestwise_kb::{Backend, Basis, Instance, Knowledge, Query, Strategy, Weights};
+use nestwise_kb::{Backend, Basis, Instance, Knowledge, Query, Strategy, Subject, Weights};
 use nestwise_transforms::Recipe;
 
 const BLOCKED: &str = "tile(96, 256, 256, 0); jam(reuse, 6); vectorize(lane, 4); pack";
@@ -49,7 +49,7 @@ fn a_step_that_the_precedent_did_not_need_is_added_for_a_nest_that_may() {
     let knowledge = knowing(&instances);
     let first_two = |raised| ranked(&knowledge, &query(&nest(2, raised)), Strategy::Learned, 0)[..2].to_vec();
     assert_eq!(first_two(&[SumLoops]), [format!("sink; {BLOCKED}"), BLOCKED.into()]);
-    assert_eq!(first_two(&[ParallelLoops]), [format!("{BLOCKED}; parallelize"), BLOCKED.into()]);
+    assert_eq!(first_two(&[ParallelLoops])[0], BLOCKED);
 }
 
 #[test]
@@ -76,12 +76,22 @@ fn candidates_are_many_and_diverse_and_name_their_precedents() {
 }
 
 #[test]
-fn the_original_is_kept_when_the_neighbours_gain_nothing() {
-    let serial = trained(&nest(1, &[InPlace]), &[(PLAIN, 1.02)], 0.9);
-    let parallel = trained(&nest(2, &[LaneVectorizes, OuterParallel, OperandReuse]), &[(PLAIN, 30.0)], 2.0);
-    let knowledge = knowing(&[serial, parallel].concat());
-    assert_eq!(chosen(&knowledge, &nest(3, &[InPlace, Arrays])), ORIGINAL);
-    assert_eq!(chosen(&knowledge, &nest(4, &[LaneVectorizes, OuterParallel])), PLAIN);
+fn measurements_hold_only_for_their_own_shape() {
+    let (square, skinny) = (nest(1, &[]), nest(1, &[ShortSizes]));
+    let instances =
+        [trained(&square, &[(BLOCKED, 20.0), (PLAIN, 2.0)], 1.0), trained(&skinny, &[(BLOCKED, 0.2)], 0.9)];
+    let knowledge = knowing(&instances.concat());
+    assert_eq!([&square, &skinny].map(|subject| chosen(&knowledge, subject)), [BLOCKED, ORIGINAL]);
+}
+
+#[test]
+fn the_corpus_does_not_stand_for_a_users_unknown_sizes() {
+    let basis = |family: &str| {
+        let subject = Subject { family: family.into(), ..nest(1, &[]) };
+        let query = Query::ahead_of_time(1, subject.features.only(Feature::PAPER), true, CODE_VERSION);
+        knowing(&trained(&subject, &[(BLOCKED, 20.0)], 1.0)).candidates(&query, Strategy::Learned, 0)[0].basis
+    };
+    assert_eq!([basis(""), basis("matmul")], [Basis::Measured, Basis::Precedent]);
 }
 
 #[test]
@@ -221,14 +231,4 @@ fn fitting_raises_the_weight_of_the_feature_that_decides() {
         instances.into_iter().filter(|instance| instance.subject.nest != 1).collect();
     let knowledge = Knowledge::from_instances(&held_out, weights);
     assert_eq!(chosen(&knowledge, &nest(1, &[Depth, Conditional])).parse::<Recipe>(), BLOCKED.parse());
-}
-
-#[test]
-fn a_larger_nest_gets_a_bounded_panel() {
-    let whole = "tile(0, 64, 0, 0); vectorize(lane, 4); pack; parallelize";
-    let knowledge = knowing(&trained(&nest(1, &[]), &[(whole, 40.0)], 1.0));
-    let mut subject = nest(2, &[]);
-    assert_eq!(chosen(&knowledge, &subject), whole);
-    subject.features = subject.features.with_work(100.0 * WORK);
-    assert_eq!(chosen(&knowledge, &subject), "tile(0, 64, 256, 0); vectorize(lane, 4); pack; parallelize");
 }

@@ -1,13 +1,13 @@
 //! A nest, and what every decision about it shares.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
 use std::ops::Deref;
+use std::rc::Rc;
 
-use nestwise_features::Features;
-use nestwise_ir::Nest;
-use nestwise_transforms::{Analysis, Recipe, Refusal};
-
-use crate::cost::{self, Cycles};
+use nestwise_features::{Features, Shapes};
+use nestwise_ir::{BinaryOp, ExprKind, Nest, Node};
+use nestwise_transforms::{Analysis, Plan, Recipe, Refusal};
 
 /// It is analysed when a decision first needs that, and cannot move between threads.
 pub struct AnalysedNest {
@@ -15,14 +15,13 @@ pub struct AnalysedNest {
     analyse: fn(&Nest) -> Result<Analysis, Refusal>,
     analysis: OnceCell<Result<Analysis, Refusal>>,
     features: OnceCell<Features>,
-    /// What can be had with no experience.
-    pub(crate) simple_plans: OnceCell<Vec<(Recipe, Cycles)>>,
+    plans: RefCell<HashMap<Recipe, Result<Rc<Plan>, Refusal>>>,
 }
 
 impl AnalysedNest {
     pub fn new(nest: Nest) -> AnalysedNest {
-        let (analysis, features, simple_plans) = Default::default();
-        AnalysedNest { nest, analyse: Analysis::new, analysis, features, simple_plans }
+        let (analysis, features, plans) = Default::default();
+        AnalysedNest { nest, analyse: Analysis::new, analysis, features, plans }
     }
 
     /// Its guards also pass when loops are empty, for a caller that has no original to fall back on.
@@ -34,11 +33,35 @@ impl AnalysedNest {
         self.analysis.get_or_init(|| (self.analyse)(&self.nest)).as_ref().map_err(Refusal::clone)
     }
 
+    /// It is remembered, since the same proposals come up at other sizes.
+    pub(crate) fn plan(&self, recipe: &Recipe) -> Result<Rc<Plan>, Refusal> {
+        let planned = || self.analysis()?.plan(recipe).map(Rc::new);
+        self.plans.borrow_mut().entry(recipe.clone()).or_insert_with(planned).clone()
+    }
+
+    /// Whether the flags let two compilers give different bits for it.
+    pub(crate) fn has_licence(&self) -> bool {
+        let (mut is_free, mut has_product, mut has_sum) = (false, false, false);
+        self.visit(&mut |node, _| {
+            let Node::Statement(statement) = node else { return };
+            statement.visit(&mut |expr| match expr.kind {
+                ExprKind::Binary(op, allowed, ..) if expr.ty.is_float() => {
+                    is_free |= allowed.reassociate || allowed.approximate;
+                    has_product |= allowed.contract && matches!(op, BinaryOp::Mul | BinaryOp::Div);
+                    has_sum |= allowed.contract && expr.is_sum();
+                }
+                ExprKind::Call(_, allowed, _) => is_free |= allowed.reassociate || allowed.approximate,
+                _ => {}
+            });
+        });
+        is_free || has_product && has_sum
+    }
+
     /// With the sizes of a frame, or with those that are constants.
     pub fn features(&self, sizes: Option<&[u64]>) -> Result<Features, Refusal> {
         let analysis = self.analysis()?;
         let features = *self.features.get_or_init(|| Features::of(self, &analysis.traits()));
-        let sizes = sizes.or_else(|| cost::has_fixed_size(self).then_some(&[]));
+        let sizes = sizes.or_else(|| Shapes::of(self).sizes.is_empty().then_some(&[]));
         Ok(sizes.map_or(features, |sizes| features.with_sizes(self, sizes)))
     }
 }

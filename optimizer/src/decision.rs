@@ -2,31 +2,48 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use nestwise_compiler::c::Choices;
 use nestwise_compiler::lir::Kernel;
 use nestwise_ir::{Cond, Guard, Nest};
 use nestwise_kb::Choice;
 use nestwise_transforms::{Recipe, Refusal};
 use serde::{Deserialize, Serialize};
 
-/// The guards of the two versions never pass together. Where neither does, the original runs.
+/// The guards of the two verdicts never pass together. Where neither does, the original runs.
 #[derive(Serialize, Deserialize)]
 pub struct Decision {
     /// For strides of one element, where they are parameters and the code cannot be specialized later.
-    pub dense: Option<Version>,
+    pub dense: Option<Special>,
     pub as_written: Verdict,
 }
 
 /// A special case of the nest, with the same frame.
 #[derive(Serialize, Deserialize)]
-pub struct Version {
+pub struct Special {
     pub nest: Nest,
     pub verdict: Verdict,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Verdict {
-    Optimized(Box<Optimization>),
+    Optimized(Optimized),
     Kept(Kept),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Optimized {
+    /// The first is for the usual sizes. Only an object has more.
+    pub versions: Vec<Optimization>,
+    /// Without it, the first version runs whenever its guard passes.
+    pub dispatch: Option<Dispatch>,
+}
+
+/// How an object chooses at each entry.
+#[derive(Serialize, Deserialize)]
+pub struct Dispatch {
+    /// With fewer statement instances, the original runs at once.
+    pub least_work: u64,
+    pub choices: Choices,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -34,6 +51,8 @@ pub struct Optimization {
     /// The steps of the chosen recipe that changed something.
     pub recipe: Recipe,
     pub choice: Choice,
+    /// `None` if it would need too much scratch memory at those sizes.
+    pub prediction: Option<Prediction>,
     pub guard: Guard,
     /// One for each target, narrowest first.
     pub kernels: Vec<Kernel>,
@@ -41,15 +60,35 @@ pub struct Optimization {
     pub scratch_note: Option<String>,
 }
 
+/// Of one entry.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Prediction {
+    /// For each loop of unknown length, if there is one.
+    pub assumed_trips: Option<i64>,
+    pub threads: usize,
+    pub seconds: f64,
+    pub original_seconds: f64,
+    /// The largest first.
+    pub terms: Vec<Share>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Share {
+    pub term: String,
+    pub share: f64,
+}
+
 /// Why the original stays.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Kept {
-    /// The cost model rules the nest out without analysis.
-    Trivial(String),
+    /// Something about the build rules out all optimization.
+    Obstacle(String),
+    /// Its predicted seconds.
+    TooShort(f64),
+    /// The best predicted speed-up.
+    NoGain(f64),
     SlowerWhenTimed,
-    SlowerOnSimilarNests,
     NoCandidate,
-    LosesThreads,
     /// The given recipe comes down to this one.
     Tried(Recipe),
     Refused(Refusal),
@@ -62,29 +101,37 @@ impl Decision {
 
     /// In the order in which their guards are tried.
     pub fn into_verdicts(self) -> impl Iterator<Item = Verdict> {
-        self.dense.map(|version| version.verdict).into_iter().chain([self.as_written])
+        self.dense.map(|special| special.verdict).into_iter().chain([self.as_written])
     }
 
     /// Of a decision for this process, which has one version.
     pub fn into_result(self) -> Result<Optimization, Kept> {
         match self.as_written {
-            Verdict::Optimized(optimization) => Ok(*optimization),
+            Verdict::Optimized(mut optimized) => Ok(optimized.versions.swap_remove(0)),
             Verdict::Kept(why) => Err(why),
         }
     }
 }
 
 impl Verdict {
-    pub fn optimization(&self) -> Option<&Optimization> {
+    pub fn optimized(&self) -> Option<&Optimized> {
         match self {
-            Verdict::Optimized(optimization) => Some(optimization),
+            Verdict::Optimized(optimized) => Some(optimized),
             Verdict::Kept(_) => None,
         }
     }
 
+    /// The version for the usual sizes.
+    pub fn optimization(&self) -> Option<&Optimization> {
+        self.optimized()?.versions.first()
+    }
+
     pub(crate) fn only_if(mut self, condition: Cond) -> Verdict {
-        if let Verdict::Optimized(optimization) = &mut self {
-            optimization.guard.condition = Cond::all([condition, optimization.guard.condition.clone()]);
+        if let Verdict::Optimized(Optimized { versions, dispatch }) = &mut self {
+            let guards = versions.iter_mut().map(|version| &mut version.guard.condition);
+            for own in guards.chain(dispatch.as_mut().map(|dispatch| &mut dispatch.choices.when)) {
+                *own = Cond::all([condition.clone(), own.clone()]);
+            }
         }
         self
     }
@@ -115,11 +162,22 @@ impl From<Refusal> for Kept {
 impl Display for Kept {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         f.write_str(match self {
-            Kept::Trivial(why) => why,
+            Kept::Obstacle(why) => why,
+            Kept::TooShort(seconds) => {
+                return write!(
+                    f,
+                    "it is predicted to take {:.0} ns, too little to pay for a guard",
+                    1e9 * seconds
+                );
+            }
+            Kept::NoGain(gain) => {
+                return write!(
+                    f,
+                    "the best recipe is predicted to have only {gain:.1} times the original's speed"
+                );
+            }
             Kept::SlowerWhenTimed => "it was timed, and no recipe was faster",
-            Kept::SlowerOnSimilarNests => "no legal recipe has made similar nests faster",
             Kept::NoCandidate => "no known recipe is both legal and promising",
-            Kept::LosesThreads => "its OpenMP pragma runs it on threads, and the best recipe would not",
             Kept::Tried(_) => "the recipe has been tried",
             Kept::Refused(refusal) => return refusal.fmt(f),
         })

@@ -4,11 +4,15 @@ use std::ops::Deref;
 
 use nestwise_compiler::lower::CODE_VERSION;
 use nestwise_compiler::{Backend, Isa, Target};
+use nestwise_features::demand::{HostCompiler, Sketch};
 use nestwise_kb::{self as kb, Knowledge, Query, Strategy};
-use nestwise_transforms::{Recipe, Refusal};
+use nestwise_transforms::{Plan, Recipe, Refusal};
 use serde::Serialize;
 
 use crate::AnalysedNest;
+
+/// What an object with threads is taken to get.
+const USUAL_THREADS: usize = 4;
 
 pub struct Situation<'a> {
     /// Narrowest first. Each gets a kernel of the same plan.
@@ -24,7 +28,7 @@ pub struct Situation<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Destination {
-    /// An object file, which may run on any machine and cannot time itself.
+    /// An object file, which may run on any machine.
     Object,
     Process {
         backend: Backend,
@@ -35,8 +39,7 @@ pub enum Destination {
 /// What the host compiler makes of the original.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Baseline {
-    /// It vectorizes a plain loop as widely as we would, and there are no threads to add.
-    pub is_vectorized: bool,
+    pub host: HostCompiler,
     /// An OpenMP pragma runs it on threads.
     pub is_threaded: bool,
 }
@@ -46,8 +49,6 @@ pub struct Baseline {
 pub enum Recipes<'a> {
     /// This one as it is, whatever it costs.
     Given(&'a Recipe),
-    /// Those of other nests, best first.
-    Borrowed(&'a [Recipe]),
     Advised(Advice<'a>),
 }
 
@@ -82,6 +83,19 @@ impl<'a> Situation<'a> {
 
     pub(crate) fn widest(&self) -> Target {
         self.targets[self.targets.len() - 1]
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        match self.destination {
+            Destination::Process { threads, .. } => threads,
+            Destination::Object if self.widest().threads => USUAL_THREADS,
+            Destination::Object => 1,
+        }
+    }
+
+    pub(crate) fn sketch(&self, plan: &Plan) -> Sketch {
+        let target = self.widest();
+        Sketch::of_plan(plan, target.vector_unit(), target.has_fma(), target.threads)
     }
 
     pub(crate) fn is_ahead_of_time(&self) -> bool {

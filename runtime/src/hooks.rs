@@ -7,7 +7,7 @@ pub trait Hooks: Sync {
     ///
     /// # Safety
     /// `frame` is the nest's frame at a real entry: the original loop could run on it.
-    unsafe fn enter(&self, frame: &[u64], state: &mut [u64; 2]) -> bool;
+    unsafe fn enter(&self, frame: &[u64], state: &mut [u64; 3]) -> bool;
 
-    fn leave(&self, state: &mut [u64; 2]);
+    fn leave(&self, state: &mut [u64; 3]);
 }

@@ -6,12 +6,16 @@ use std::path::{Path, PathBuf};
 
 use nestwise_compiler::wide::{Allocator, Passes};
 use nestwise_compiler::{Backend, Isa};
-use nestwise_ir::{ExprKind, Nest, Node};
+use nestwise_ir::{Nest, Node};
+use nestwise_optimizer::HostCompiler;
+use nestwise_optimizer::cost::CostModel;
 use serde::{Deserialize, Serialize};
 
 use crate::{Generator, processor};
 
 const VERSION: u32 = 1;
+/// On a machine that the cost model fits.
+const OPERATION_SECONDS: f64 = 0.25e-9;
 
 /// Stored as JSON. `nestwise calibrate` measures one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,7 +42,7 @@ pub struct Level {
 pub struct Settings {
     /// An entry with fewer statement instances runs its original at once.
     pub least_work: i64,
-    /// What one operation of an original loop is assumed to take until the loop has been timed.
+    /// What one operation of an original loop takes here. It scales the times that the cost model predicts.
     pub operation_seconds: f64,
     /// A nest is expected to run this many times as long again as it has run.
     pub future: f64,
@@ -79,7 +83,7 @@ impl Default for Profile {
             ],
             settings: Settings {
                 least_work: 4096,
-                operation_seconds: 0.25e-9,
+                operation_seconds: OPERATION_SECONDS,
                 future: 1.0,
                 decay: 0.9,
                 background_cost: 0.25,
@@ -87,6 +91,14 @@ impl Default for Profile {
                 least_threaded_seconds: 15e-6,
             },
         }
+    }
+}
+
+impl Settings {
+    /// What an entry of the original is assumed to take until it has been timed.
+    pub fn assumed_seconds(&self, nest: &Nest, host: HostCompiler, frame: &[u64]) -> f64 {
+        CostModel::built_in().least_original_seconds(nest, host, frame) * self.operation_seconds
+            / OPERATION_SECONDS
     }
 }
 
@@ -142,25 +154,6 @@ impl Profile {
             size += usize::from(matches!(node, Node::Statement(_))) * around.len()
         });
         size.max(1) as f64
-    }
-
-    /// What one statement instance of the original is assumed to take until it has been timed.
-    pub fn assumed_seconds(&self, nest: &Nest) -> f64 {
-        const OPERATIONS_IN_A_CALL: usize = 30;
-        let (depth, mut statements, mut operations) = (nest.depth(), 0, 0);
-        nest.visit(&mut |node, around| {
-            if let Node::Statement(statement) = node
-                && around.len() == depth
-            {
-                statements += 1;
-                statement.visit(&mut |expr| match expr.kind {
-                    ExprKind::Constant(_) | ExprKind::Param(_) => {}
-                    ExprKind::Call(..) => operations += OPERATIONS_IN_A_CALL,
-                    _ => operations += 1,
-                });
-            }
-        });
-        self.settings.operation_seconds * (operations as f64 / f64::from(statements.max(1))).max(1.0)
     }
 
     /// The levels that can serve `isa`, and of `backend` if one is asked for, weakest first.

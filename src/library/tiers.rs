@@ -42,7 +42,7 @@ impl Tiers {
         let job = self.state().controller.order(nest, call.frame(), work);
         job.inspect(|job| self.compile(job, call.frame()));
 
-        let turn = self.state().controller.turn(work);
+        let turn = self.state().controller.turn(call.frame(), work);
         let start = Instant::now();
         if !call.run(&turn.code, turn.threads) {
             // A recipe may limit the strides, or want far more scratch memory than the loops themselves.

@@ -6,6 +6,7 @@ mod common;
 mod drop_in;
 mod linking;
 mod objects;
+mod shapes;
 mod wrapping;
 
 use std::process::Command;

@@ -368,7 +368,7 @@ impl Trial<'_> {
             },
         });
         let added = ahead_of_time(
-            &nests.collect::<Vec<_>>(),
+            &nests.map(Into::into).collect::<Vec<_>>(),
             Build { architecture: nestwise_compiler::Architecture::NATIVE, isa: Isa::Baseline },
         );
         let hooks = kernels.iter().map(|(subject, ..)| subject.site).zip(added.enter);

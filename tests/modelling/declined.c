@@ -11,6 +11,9 @@ CASE(search) {
 // declined: volatile
 CASE(device) { EACH(i, 0, n) ((volatile double *)c)[i] = a[i]; }
 
+// declined: `sincos`
+CASE(sine_beside_cosine) { EACH(i, 0, n) c[i] = sin(a[i]), b[i] = cos(a[i]); }
+
 // declined: `rand`
 CASE(unknown_call) { EACH(i, 0, n) c[i] = rand(); }
 

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use nestwise_compiler::{Architecture, Isa};
 use nestwise_frontend::{Family, Options};
 use nestwise_ir::Permissions;
+use nestwise_optimizer::HostCompiler;
 use serde::{Deserialize, Serialize};
 
 use super::CommandLine;
@@ -77,6 +78,21 @@ impl Dialect {
                 .or_else(|| obstacle_among(&evidence.flags))
                 .or_else(|| evidence.obstacle()),
             flags: real.flags.clone(),
+        }
+    }
+
+    pub fn host_compiler(&self) -> HostCompiler {
+        let last =
+            |wanted: &dyn Fn(&str) -> bool| self.flags.iter().map(String::as_str).rfind(|flag| wanted(flag));
+        let level = last(&|flag| flag.starts_with("-O")).unwrap_or_default();
+        let by_level = level >= if self.options.family == Family::Clang { "-O2" } else { "-O3" };
+        let asked = last(&|flag| flag.ends_with("tree-vectorize") || flag.ends_with("tree-loop-vectorize"));
+        let preferred = last(&|flag| flag.starts_with("-mprefer-vector-width="));
+        let widest =
+            if preferred.is_some_and(|flag| flag.ends_with("512")) { Isa::Avx512 } else { Isa::Avx2 };
+        HostCompiler {
+            vector_bytes: self.isa.min(widest).vector_bytes(),
+            vectorizes: asked.map_or(by_level, |flag| !flag.starts_with("-fno-")),
         }
     }
 }

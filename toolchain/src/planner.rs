@@ -5,11 +5,11 @@ use std::fs;
 
 use anyhow::{Result, bail};
 use nestwise_compiler::{Backend, Isa, Target};
-use nestwise_frontend::Family;
 use nestwise_ir::Nest;
 use nestwise_kb::{Knowledge, Scope, Store};
 use nestwise_optimizer::{
-    Advice, AnalysedNest, Baseline, Decision, Destination, Kept, Recipes, Situation, Verdict, optimize,
+    Advice, AnalysedNest, Baseline, Decision, Destination, HostCompiler, Kept, Recipes, Situation, Verdict,
+    optimize,
 };
 use nestwise_runtime::cache::{Cache, Key, Shelf};
 use nestwise_runtime::{contain, pool};
@@ -22,7 +22,7 @@ type LazyKnowledge = LazyCell<Knowledge, Box<dyn FnOnce() -> Knowledge>>;
 pub struct Planner {
     targets: Vec<Target>,
     destination: Destination,
-    host_vectorizes: bool,
+    host: HostCompiler,
     pub eager: bool,
     /// The one recipe to try on every nest.
     pub forced: Option<Recipe>,
@@ -47,13 +47,10 @@ impl Planner {
         let isas =
             [Isa::Baseline, Isa::Avx2, Isa::Avx512].into_iter().filter(|isa| (least..=widest).contains(isa));
         let (architecture, threads) = (dialect.architecture, dialect.options.openmp);
-
-        let level = dialect.flags.iter().rfind(|flag| flag.starts_with("-O")).map_or("", String::as_str);
-        let vectorizes = level >= if dialect.options.family == Family::Clang { "-O2" } else { "-O3" };
         Ok(Planner {
             targets: isas.map(|isa| Target { architecture, isa, threads }).collect(),
             destination: Destination::Object,
-            host_vectorizes: vectorizes && dialect.isa >= widest.min(Isa::Avx2) && !threads,
+            host: dialect.host_compiler(),
             eager: switched_on("NESTWISE_EAGER"),
             forced: None,
             knowledge: knowledge(Scope::AheadOfTime)?,
@@ -65,12 +62,13 @@ impl Planner {
     pub fn just_in_time(dialect: &Dialect, _: &CommandLine) -> Result<Planner> {
         let widest = dialect.isa.min(Isa::detect());
         let backend = if Backend::Wide.isa(widest).is_some() { Backend::Wide } else { Backend::C };
+        let any = Recipe::default();
         let Situation { targets, destination, .. } =
-            Situation::in_process(backend, widest, pool::default_threads(), Recipes::Borrowed(&[]));
+            Situation::in_process(backend, widest, pool::default_threads(), Recipes::Given(&any));
         Ok(Planner {
             targets,
             destination,
-            host_vectorizes: false,
+            host: dialect.host_compiler(),
             eager: switched_on("NESTWISE_EAGER"),
             forced: None,
             knowledge: knowledge(Scope::Everything)?,
@@ -88,7 +86,7 @@ impl Planner {
             sizes: None,
             // `run` finds that out by timing.
             baseline: Baseline {
-                is_vectorized: self.host_vectorizes,
+                host: self.host,
                 is_threaded: has_pragma && self.destination == Destination::Object,
             },
             recipes: self.forced.as_ref().map_or(advised, Recipes::Given),
@@ -105,7 +103,7 @@ impl Planner {
             .flatten()
         {
             Ok(decision) => {
-                let is_quick = matches!(decision.as_written, Verdict::Kept(Kept::Trivial(_)));
+                let is_quick = matches!(decision.as_written, Verdict::Kept(Kept::TooShort(_)));
                 cache
                     .filter(|_| !is_quick)
                     .inspect(|&(cache, key)| cache.put(Shelf::Analyses, key, &decision));

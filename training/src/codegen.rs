@@ -7,7 +7,7 @@ use std::rc::Rc;
 use nestwise_compiler::lir::Kernel;
 use nestwise_compiler::{Backend, Isa};
 use nestwise_ir::{Guard, Nest};
-use nestwise_optimizer::{AnalysedNest, Kept, Optimization, Recipes, Situation, optimize};
+use nestwise_optimizer::{AnalysedNest, Baseline, Kept, Optimization, Recipes, Situation, optimize};
 use nestwise_runtime::{Artifact, Generator, contain};
 use nestwise_transforms::{Recipe, Refusal};
 use rayon::prelude::*;
@@ -29,6 +29,7 @@ pub struct NestCompiler {
     pub hash: u128,
     pub widest: Isa,
     pub threads: usize,
+    pub baseline: Baseline,
     pub generator: Generator,
     pub host_compiler: Compiler,
 }
@@ -53,7 +54,10 @@ impl NestCompiler {
     }
 
     pub fn situation<'a>(&self, backend: Backend, recipes: Recipes<'a>) -> Situation<'a> {
-        Situation::in_process(backend, self.widest, self.threads, recipes)
+        Situation {
+            baseline: self.baseline,
+            ..Situation::in_process(backend, self.widest, self.threads, recipes)
+        }
     }
 
     pub fn optimize(&self, situation: &Situation) -> Result<Optimization, Kept> {

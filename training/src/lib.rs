@@ -6,6 +6,7 @@ pub mod calibrate;
 mod campaign;
 mod codegen;
 pub mod corpus;
+mod costs;
 pub mod evaluate;
 mod explorer;
 mod nests;
@@ -17,7 +18,9 @@ pub mod statistics;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use nestwise_kb::Origin;
+use nestwise_compiler::Backend;
+use nestwise_kb::{Origin, Store};
+use nestwise_optimizer::cost::CostModel;
 use nestwise_search::Stop;
 use nestwise_transforms::Recipe;
 
@@ -31,6 +34,8 @@ pub use self::station::{HOST_COMMAND, host_main};
 /// A program is stopped after this share of the budget, but not sooner than [`LEAST_RUN`].
 const RUN_SHARE: f64 = 0.3;
 const LEAST_RUN: Duration = Duration::from_secs(10);
+/// Fewer nests would pull the cost model away from all that they are not like.
+const LEAST_NESTS_TO_FIT: usize = 30;
 
 #[derive(Clone, Copy)]
 pub struct SearchOptions {
@@ -47,11 +52,26 @@ pub struct Searched {
     pub stop: Stop,
     /// The recipes that were asked for by name, in their effective form, each with its nest's index.
     pub named: Vec<(usize, Recipe)>,
+    /// The cost model was fitted anew.
+    pub is_refitted: bool,
 }
 
 pub fn train(programs: &[Program], options: SearchOptions) -> Result<Searched> {
     let (mut campaign, limits) = begin(programs, Origin::Train, options)?;
-    Ok(Searched { stop: campaign.search(limits)?, campaign, named: Vec::new() })
+    let stop = campaign.search(limits)?;
+    // Cranelift's times say nothing of the code that the other back ends make.
+    let is_refitted = options.rig.backend != Some(Backend::Cranelift) && refit(&campaign)?;
+    Ok(Searched { stop, campaign, named: Vec::new(), is_refitted })
+}
+
+fn refit(campaign: &Campaign) -> Result<bool> {
+    if campaign.searches.iter().filter(|search| search.explorer.trials() > 0).count() < LEAST_NESTS_TO_FIT {
+        return Ok(false);
+    }
+    let observations = costs::observations(&campaign.searches);
+    let nests: Vec<&[_]> = observations.iter().map(Vec::as_slice).collect();
+    Store::home()?.set_coefficients(&CostModel::built_in().fitted(&nests).coefficients())?;
+    Ok(true)
 }
 
 /// Times the `named` recipes first, and then those of the precedents.
@@ -59,7 +79,7 @@ pub fn tune(program: Program, named: &[Recipe], options: SearchOptions) -> Resul
     let (mut campaign, limits) = begin(&[Program { reads_input: true, ..program }], Origin::Tune, options)?;
     let named = campaign.try_recipes(named)?;
     campaign.start_from_precedents()?;
-    Ok(Searched { stop: campaign.search(limits)?, campaign, named })
+    Ok(Searched { stop: campaign.search(limits)?, campaign, named, is_refitted: false })
 }
 
 fn begin(programs: &[Program], origin: Origin, options: SearchOptions) -> Result<(Campaign, Limits)> {

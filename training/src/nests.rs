@@ -10,7 +10,7 @@ use nestwise_features::{Feature, Features};
 use nestwise_frontend::Site;
 use nestwise_ir::Guard;
 use nestwise_kb::{self as kb, Conditions, Instance, Origin, Query, Subject};
-use nestwise_optimizer::recorded_as;
+use nestwise_optimizer::{Baseline, recorded_as};
 use nestwise_runtime::profile::Profile;
 use nestwise_runtime::{Generator, pool};
 use nestwise_toolchain::Compiler;
@@ -49,13 +49,16 @@ pub fn hot_nests(programs: &[Program], rig: Rig, limit: Duration) -> Result<Vec<
     let (host_compiler, profile) = (Compiler::from_environment()?, Profile::current());
     let threads = rig.threads.unwrap_or_else(pool::default_threads);
     let progress = Progress::steps("building", programs.len());
-    let built = on_all_cores(programs.iter().collect(), |program| progress.step(program.build(threads)));
+    let built = on_all_cores(programs.iter().collect(), |program| {
+        progress.step(program.build(program.threads(threads)))
+    });
     let built: Vec<Built> = built.into_iter().collect::<Result<_>>()?;
     drop(progress);
 
     let (progress, mut found) = (Progress::steps("running", programs.len()), Vec::new());
     for (program, built) in programs.iter().zip(built) {
         let (widest, generator) = generator_for(&built.description, rig.backend, &profile)?;
+        let host = built.description.dialect.host_compiler();
         let stops = progress.step(program.run(built, limit));
         for (site, stop) in
             stops.inspect_err(|why| progress.warn(format!("{}: {why:#}", program.name))).unwrap_or_default()
@@ -65,7 +68,8 @@ pub fn hot_nests(programs: &[Program], rig: Rig, limit: Duration) -> Result<Vec<
                 hash: nest.hash(),
                 nest,
                 widest,
-                threads,
+                threads: program.threads(threads),
+                baseline: Baseline { host, is_threaded: site.threaded },
                 generator,
                 host_compiler: host_compiler.clone(),
             };
@@ -142,13 +146,13 @@ impl HotNest {
         Instance::new(&self.subject, &conditions, origin, recipe, seconds, self.work)
     }
 
-    /// Whether a search timed this nest here, at this size and in the same way.
+    /// Whether a search timed this nest here, at this size and shape and in the same way.
     pub fn is_measured_by(&self, instance: &Instance) -> bool {
-        let size = |subject: &kb::Subject| subject.features.get(Feature::Size);
+        let (there, here) = (instance.subject.features.or(&self.subject.features), &self.subject.features);
         instance.subject.nest == self.subject.nest
             && instance.origin != Origin::Run
             && instance.conditions == self.conditions
-            && size(&instance.subject) == size(&self.subject)
+            && [Feature::Size, Feature::ShortSizes].iter().all(|&size| there.get(size) == here.get(size))
     }
 
     /// Times every code equally often. One that cannot be used costs what the original does.
@@ -171,7 +175,8 @@ struct Place<'a>(&'a Program, &'a Site);
 impl Display for Place<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let Place(program, site) = self;
-        write!(f, "{}:{}", if program.in_corpus { &program.name } else { &site.file }, site.line)
+        let file = if program.in_corpus { &program.name } else { &site.file };
+        write!(f, "{file}:{}{}", site.line, program.setting_name())
     }
 }
 

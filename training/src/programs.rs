@@ -11,7 +11,7 @@ use nestwise_toolchain::program::FIRST_FLAGS;
 use nestwise_toolchain::{CommandLine, Role};
 use tempfile::TempDir;
 
-use super::corpus;
+use super::corpus::{self, SETTINGS, Setting};
 use super::station::{Built, Job, Stop};
 
 const CORPUS_FLAGS: [&str; 3] = ["-ffp-contract=fast", "-fno-math-errno", "-lm"];
@@ -41,6 +41,10 @@ pub struct Program {
     pub in_corpus: bool,
     /// Whether it gets this process's standard input.
     pub reads_input: bool,
+    /// Its other shapes, as lists of arguments.
+    pub(crate) shapes: Vec<Vec<String>>,
+    /// In place of the flags that `run` starts from, and of the trainer's threads.
+    pub(crate) setting: Option<&'static Setting>,
 }
 
 impl Selection {
@@ -71,6 +75,20 @@ impl Selection {
         programs.retain(|program| self.only.is_empty() || self.only.iter().any(|name| is(program, name)));
         Ok((programs, folder))
     }
+
+    /// The programs, and after each of the corpus its other shapes and settings, unless arguments are given.
+    pub fn programs_in_all_settings(&self) -> Result<(Vec<Program>, TempDir)> {
+        let (programs, folder) = self.programs()?;
+        let with_others = |program: Program| {
+            let others = if program.in_corpus && self.arguments.is_empty() {
+                program.in_other_settings()
+            } else {
+                Vec::new()
+            };
+            [program].into_iter().chain(others)
+        };
+        Ok((programs.into_iter().flat_map(with_others).collect(), folder))
+    }
 }
 
 impl Program {
@@ -87,11 +105,44 @@ impl Program {
             arguments: arguments.to_vec(),
             in_corpus: false,
             reads_input: false,
+            shapes: corpus::shapes(&source),
+            setting: None,
         })
     }
 
+    /// Each shape takes the next setting. A kernel without shapes gets a smaller size.
+    fn in_other_settings(&self) -> Vec<Program> {
+        let first: usize = self.name.bytes().map(usize::from).sum();
+        let in_setting = |(at, shape): (usize, &Vec<String>)| {
+            let setting = &SETTINGS[(first + at) % SETTINGS.len()];
+            let mut words = self.words.clone();
+            words.drain(1..=CORPUS_FLAGS.len());
+            words.extend([
+                "-lm".into(),
+                "-DREPEATED".into(),
+                format!("-DSIZE_POWER={}", setting.size_power).into(),
+            ]);
+            let arguments = shape.iter().map(OsString::from).collect();
+            Program { words, arguments, setting: Some(setting), ..self.clone() }
+        };
+        let shapes = if self.shapes.is_empty() { &[Vec::new()][..] } else { &self.shapes };
+        shapes.iter().enumerate().map(in_setting).collect()
+    }
+
+    pub(crate) fn threads(&self, on_offer: usize) -> usize {
+        if self.setting.is_none_or(|setting| setting.has_threads) { on_offer } else { 1 }
+    }
+
+    /// What tells it from the same kernel in its usual setting, after a space.
+    pub(crate) fn setting_name(&self) -> String {
+        let Some(setting) = self.setting else { return String::new() };
+        let sizes: Vec<_> = self.arguments.iter().map(|size| size.to_string_lossy()).collect();
+        format!(" {} {}", if sizes.is_empty() { "small".into() } else { sizes.join("x") }, setting.flags[0])
+    }
+
     pub(crate) fn build(&self, threads: usize) -> Result<Built> {
-        let compiler_words = FIRST_FLAGS.iter().map(OsString::from).chain(self.words.clone()).collect();
+        let first_flags = self.setting.map_or(&FIRST_FLAGS[..], |setting| setting.flags);
+        let compiler_words = first_flags.iter().map(OsString::from).chain(self.words.clone()).collect();
         let arguments = [self.name.clone().into()].into_iter().chain(self.arguments.clone()).collect();
         let input = if self.reads_input { Stdio::inherit() } else { Stdio::null() };
         Built::new(&Job { compiler_words, arguments, threads }, input)

@@ -1,16 +1,14 @@
 //! A nest analysed once, from which any number of recipes are planned.
 
 use std::cell::OnceCell;
-use std::rc::Rc;
 
 use nestwise_ir::{Guard, Nest};
 
 use crate::isl::Parameters;
 use crate::legality::Legal;
 use crate::model::Model;
-use crate::placed::Placed;
-use crate::roles::{Part, parts};
-use crate::tree::{Tree, position_of};
+use crate::plan::{Block, scratch};
+use crate::tree::Tree;
 use crate::{
     Plan, Recipe, Refusal, StepKind, Traits, canonical, coincide, dependences, forward, guard, normal,
     privatize, steps,
@@ -18,6 +16,7 @@ use crate::{
 
 pub struct Analysis {
     guard: Guard,
+    touched: Option<Vec<Block>>,
     plain: Form,
     /// After the steps that change statements: `store`, `split`, and both. `None` if they change nothing.
     rewritten: [OnceCell<Result<Option<Form>, Refusal>>; 3],
@@ -25,18 +24,9 @@ pub struct Analysis {
 
 /// A model, with the schedules that recipes start from.
 struct Form {
-    model: Rc<Model>,
+    model: Model,
     normal: Vec<Tree>,
     scheduled: OnceCell<Result<Vec<Tree>, Refusal>>,
-}
-
-/// One of the deepest statements in the normal form, with the depths of some of its loops.
-pub struct Hottest {
-    pub placed: Placed,
-    /// Those that run its instances, outermost first.
-    pub points: Vec<usize>,
-    /// Those that sum into one element.
-    pub sums: Vec<usize>,
 }
 
 impl Analysis {
@@ -50,16 +40,17 @@ impl Analysis {
     }
 
     #[tracing::instrument(name = "analyse", skip_all)]
-    fn of(nest: &Nest, skips_idle: bool) -> Result<Analysis, Refusal> {
+    fn of(nest: &Nest, has_original: bool) -> Result<Analysis, Refusal> {
         nest.verify().map_err(|error| Refusal::Internal(error.to_string()))?;
         let parameters = Parameters::of(nest);
-        let (guard, context) = guard::derive(nest, &parameters, skips_idle)?;
+        let (guard, context) = guard::derive(nest, &parameters, has_original)?;
         let in_place = coincide::candidates(&Model::new(nest, parameters.clone(), context.clone()));
         let equivalent = canonical::equivalent(nest, &parameters, &context);
         let mut model = Model { in_place, ..Model::new(&equivalent, parameters, context) };
         privatize::privatize(&mut model)?;
         forward::forward_loads(&mut model);
-        Ok(Analysis { guard, plain: Form::new(model)?, rewritten: Default::default() })
+        let touched = has_original.then(|| scratch::touched(nest, &guard));
+        Ok(Analysis { guard, touched, plain: Form::new(model)?, rewritten: Default::default() })
     }
 
     /// What every plan's guard includes.
@@ -98,6 +89,7 @@ impl Analysis {
             StepKind::Pack => packed,
             _ => *fired,
         });
+        plan.touched.clone_from(&self.touched);
         plan.recipe =
             Recipe::new(effective.map(|(step, _)| step.clone()).collect()).unwrap_or_else(|_| recipe.clone());
         Ok(plan)
@@ -110,17 +102,10 @@ impl Analysis {
         step: fn(&mut Model) -> bool,
     ) -> Result<Option<&Form>, Refusal> {
         let form = self.rewritten[slot].get_or_init(|| {
-            let mut model = Model::clone(&from.model);
+            let mut model = from.model.clone();
             step(&mut model).then(|| Form::new(model)).transpose()
         });
         form.as_ref().map(Option::as_ref).map_err(Refusal::clone)
-    }
-
-    pub fn hottest(&self) -> Option<Hottest> {
-        let (model, trees) = (&self.plain.model, &self.plain.normal);
-        let action = *parts(model, trees).first()?;
-        let Part { points, sums, .. } = Part::of(model, trees, action)?;
-        Some(Hottest { placed: Placed::at(model, &position_of(trees, action))?, points, sums })
     }
 
     pub fn traits(&self) -> Traits {
@@ -131,7 +116,7 @@ impl Analysis {
 impl Form {
     fn new(mut model: Model) -> Result<Form, Refusal> {
         model.dependences = dependences::compute(&model)?;
-        Ok(Form { normal: normal::normal_form(&model), model: Rc::new(model), scheduled: OnceCell::new() })
+        Ok(Form { normal: normal::normal_form(&model), model, scheduled: OnceCell::new() })
     }
 
     fn scheduled(&self) -> Result<Vec<Tree>, Refusal> {

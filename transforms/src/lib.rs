@@ -27,14 +27,17 @@ pub mod symbols;
 mod traits;
 mod tree;
 
-pub use analysis::{Analysis, Hottest};
+pub use analysis::Analysis;
 pub use canonical::outline;
 pub use placed::Placed;
-pub use plan::{GATHER_STEP_LIMIT, Home, Item, Plan, Scheduled};
+pub use plan::{
+    Block, GATHER_STEP_LIMIT, Group, Home, Item, PanelFill, Plan, Scheduled, TASK_GRAIN, TILE_SIZED_BYTES,
+    TOUCHED_PER_SCRATCH, VectorUnit,
+};
 pub use recipe::{LoopName, Parameter, Recipe, RecipeError, Step, StepKind};
 pub use reductions::Combiner;
 pub use refusal::Refusal;
-pub use roles::{FEW_TRIPS, Movement, moves};
+pub use roles::{Movement, elements_apart, movement};
 pub use traits::Traits;
 pub use tree::{Grouping, Marks, Threads};
 

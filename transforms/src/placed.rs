@@ -112,14 +112,6 @@ impl Placed {
         spans.filter_map(|span| span.as_constant()).min().map(|span| span.saturating_add(1))
     }
 
-    /// Whether the loop at `depth` has no more iterations. Its bounds may follow outer loops, as in a triangle.
-    pub fn has_at_most(&self, trips: i64, depth: usize) -> bool {
-        let counter = Affine::from(level(depth));
-        let range = [counter.clone(), Affine::from(trips - 1) - counter];
-        self.most_trips(depth).is_some_and(|most| most <= trips)
-            || range.iter().all(|end| linear::implies(&self.constraints, end))
-    }
-
     /// Whether the loop at `depth` has at most one iteration for it, given the outer loops.
     pub fn is_pinned_at(&self, depth: usize) -> bool {
         linear::equalities(&self.constraints)

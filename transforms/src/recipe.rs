@@ -193,6 +193,10 @@ impl Recipe {
         self.steps().iter().any(|step| step.kind() == kind)
     }
 
+    pub fn without(&self, kind: StepKind) -> Recipe {
+        Recipe { steps: self.steps.iter().filter(|step| step.kind() != kind).cloned().collect() }
+    }
+
     pub fn steps(&self) -> &[Step] {
         &self.steps
     }

@@ -209,7 +209,7 @@ impl Part {
             let repeats = |other: usize| other != depth && !moves(access, other) && !is_batch;
             let mut others = self.points.iter().filter(|&&other| repeats(other));
             let hoisted = self.points.last().is_some_and(|&inner| repeats(inner));
-            match (movement(model, access, depth), written) {
+            match (movement(&model.nest, access, depth), written) {
                 (Movement::Still, _) => 0,
                 (Movement::Unit, _) => 10,
                 (Movement::Strided, false) if hoisted => 11,
@@ -223,7 +223,7 @@ impl Part {
             }
         };
         let is_dense =
-            self.accesses.iter().all(|(access, _)| movement(model, access, depth) != Movement::Strided);
+            self.accesses.iter().all(|(access, _)| movement(&model.nest, access, depth) != Movement::Strided);
         let nothing_moves = self.accesses.iter().all(|(access, _)| !moves(access, depth));
         self.accesses.iter().map(cost).sum::<usize>()
             + 15 * usize::from(self.sums.contains(&depth))
@@ -235,7 +235,7 @@ impl Part {
     pub fn reach(&self, model: &Model, depth: usize) -> usize {
         let reach = |(access, written): &(Access, bool)| {
             let outermost = access.subscripts.iter().position(|index| index.mentions(level(depth)));
-            let strided = usize::from(movement(model, access, depth) == Movement::Strided);
+            let strided = usize::from(movement(&model.nest, access, depth) == Movement::Strided);
             outermost.map_or(0, |at| access.subscripts.len() - 1 - at + strided) * (1 + usize::from(*written))
         };
         self.accesses.iter().map(reach).sum()
@@ -268,11 +268,11 @@ pub fn moves(access: &Access, depth: usize) -> bool {
 }
 
 /// How an access moves along a loop, away from the edges where clamps and wraps take effect.
-pub fn movement(model: &Model, access: &Access, depth: usize) -> Movement {
+pub fn movement(nest: &Nest, access: &Access, depth: usize) -> Movement {
     let Some((last, outer)) = access.subscripts.split_last().filter(|_| moves(access, depth)) else {
         return Movement::Still;
     };
-    let info = &model.nest.arrays[access.array];
+    let info = &nest.arrays[access.array];
     let dense = match &info.storage {
         Storage::Strided(strides) | Storage::Rows(strides) => {
             strides.last() == Some(&Stride::Constant(info.element.bytes().into()))

@@ -91,7 +91,7 @@ impl Traits {
             strided_accesses: part
                 .accesses
                 .iter()
-                .filter(|entry| movement(model, &entry.0, roles.lane) == Movement::Strided)
+                .filter(|entry| movement(&model.nest, &entry.0, roles.lane) == Movement::Strided)
                 .count() as u32,
             operand_reuse: roles.operand_reuse,
             sum_loops: part.sums.len() as u32 - u32::from(time_loop),

@@ -2,10 +2,19 @@
 
 use nestwise_ir::{Guard, Nest, Storage};
 
-use super::{Unit, guard};
+use super::{Choices, Unit, guard};
 use crate::host::Hook;
 use crate::lir::{Instr, Kernel};
 use crate::{Architecture, Isa};
+
+/// To evaluate when the original has run after a site with choices was entered.
+pub const LEAVE: &str = "nestwise_stop_timer(nestwise_state)";
+
+/// The versions of one nest. Without choices, the first runs.
+pub struct Site<'a> {
+    pub versions: Vec<Optimized<'a>>,
+    pub choices: Option<&'a Choices>,
+}
 
 pub struct Optimized<'a> {
     pub nest: &'a Nest,
@@ -38,11 +47,12 @@ pub struct Build {
 pub struct AheadOfTime {
     /// Definitions that no other module sees, to go before the user's code.
     pub prelude: String,
-    /// For each nest, an expression over `nestwise_frame` that is not 0 when the nest has run.
+    /// For each site, an expression over `nestwise_frame` and `nestwise_state` that is not 0 when the nest has run.
     pub enter: Vec<String>,
 }
 
-pub fn ahead_of_time(nests: &[Optimized], build: Build) -> AheadOfTime {
+pub fn ahead_of_time(sites: &[Site], build: Build) -> AheadOfTime {
+    let nests: Vec<&Optimized> = sites.iter().flat_map(|site| &site.versions).collect();
     if nests.is_empty() {
         return AheadOfTime::default();
     }
@@ -51,20 +61,24 @@ pub fn ahead_of_time(nests: &[Optimized], build: Build) -> AheadOfTime {
         (true, include_str!("host/entry.c")),
         (build.architecture == Architecture::X86_64, include_str!("host/x86_64.c")),
         (build.architecture == Architecture::Aarch64, include_str!("host/aarch64.c")),
-        (nests.iter().any(Optimized::needs_scratch), include_str!("host/scratch.c")),
+        (nests.iter().any(|nest| nest.needs_scratch()), include_str!("host/scratch.c")),
         (true, include_str!("host/serial.c")),
         (uses(Threads::Team) || uses(Threads::Pool), include_str!("host/job.c")),
         (uses(Threads::Team), include_str!("host/team.c")),
         (uses(Threads::Pool), include_str!("host/pool.c")),
+        (sites.iter().any(|site| site.choices.is_some()), include_str!("host/choice.c")),
         (true, include_str!("guard.c")),
-        (nests.iter().any(Optimized::has_rows), include_str!("guard_rows.c")),
+        (nests.iter().any(|nest| nest.has_rows()), include_str!("guard_rows.c")),
     ];
     let mut unit = Unit::new(build.architecture);
     unit.text.extend(parts.into_iter().filter_map(|(is_needed, text)| is_needed.then_some(text)));
-    let enter = nests.iter().enumerate().map(|(index, nest)| {
-        let name = format!("nestwise_nest{index}");
-        entry(&mut unit, nest, &name, build.isa);
-        format!("{name}(nestwise_frame)")
+    let enter = sites.iter().enumerate().map(|(index, Site { versions, choices })| {
+        let names: Vec<String> = (0..versions.len()).map(|at| format!("nestwise_nest{index}_{at}")).collect();
+        versions.iter().zip(&names).for_each(|(version, name)| entry(&mut unit, version, name, build.isa));
+        let Some(choices) = choices else { return format!("{}(nestwise_frame, 0)", names[0]) };
+        let name = format!("nestwise_choice{index}");
+        choices.print(&mut unit, versions[0].nest, &name, &names);
+        format!("{name}(nestwise_frame, nestwise_state)")
     });
     AheadOfTime { enter: enter.collect(), prelude: unit.finish() }
 }
@@ -91,8 +105,8 @@ fn entry(unit: &mut Unit, nest: &Optimized, name: &str, allowed: Isa) {
     };
     // Only the original raises each exception at its own place.
     unit.text += &format!(
-        "static __attribute__((__noinline__)) int {name}(const unsigned long long *frame) {{
-  struct nestwise_entry entry = {{{{{workers}, {scratch}, {parallel_for}, nestwise_wait, nestwise_post}}}};
+        "static __attribute__((__noinline__)) int {name}(const unsigned long long *frame, int is_serial) {{
+  struct nestwise_entry entry = {{{{{workers}, {scratch}, {parallel_for}, nestwise_wait, nestwise_post}}, is_serial}};
   nestwise_code *const code = {checks}{fallback};
   const int ran = code && !nestwise_float_may_trap() && {name}_guard(&entry.host, frame)
     && code(&entry.host, (long)frame, 0, 0);
@@ -100,6 +114,12 @@ fn entry(unit: &mut Unit, nest: &Optimized, name: &str, allowed: Isa) {
   return ran;
 }}\n"
     );
+}
+
+impl<'a> From<Optimized<'a>> for Site<'a> {
+    fn from(only: Optimized<'a>) -> Site<'a> {
+        Site { versions: vec![only], choices: None }
+    }
 }
 
 impl Optimized<'_> {

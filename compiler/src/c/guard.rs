@@ -16,7 +16,7 @@ pub(super) fn print(unit: &mut Unit, guard: &Guard, nest: &Nest, name: &str) {
         &format!("static int {name}(const struct nestwise_host *host, const unsigned long long *frame) {{\n");
     printer.line("int failed = 0;");
     for &param in &guard.bounded {
-        printer.line(&format!("if ({}) return 0;", unbounded(&printer.atom(&Atom::Param(param)))));
+        printer.line(&format!("if ({}) return 0;", unbounded(&atom_of(nest, &Atom::Param(param)))));
     }
     for (index, scan) in guard.scans.iter().enumerate() {
         printer.scan(scan, nest.params.len() + 2 * index);
@@ -205,7 +205,7 @@ impl Printer<'_> {
             Stride::Constant(bytes) => literal(bytes),
             Stride::Param(param) => format!("(long)frame[{}]", param.index()),
         };
-        format!("{{{}, {}, {stride}}}", self.affine(least), self.affine(greatest))
+        format!("{{{}, {}, {stride}}}", affine(self.nest, least), affine(self.nest, greatest))
     }
 
     fn address(&self, array: Array) -> String {
@@ -213,40 +213,44 @@ impl Printer<'_> {
     }
 
     fn cond(&self, cond: &Cond) -> String {
-        cond.in_c(&|value| self.affine(value))
+        cond.in_c(&|value| affine(self.nest, value))
     }
+}
 
-    fn affine(&self, value: &Affine) -> String {
-        let terms = value.terms().iter().map(|(atom, factor)| match factor {
-            1 => self.atom(atom),
-            _ => format!("nestwise_mul(&failed, {}, {})", self.atom(atom), literal(*factor)),
-        });
-        let offset = (value.offset() != 0).then(|| literal(value.offset()));
-        let sum = offset
-            .into_iter()
-            .chain(terms)
-            .reduce(|sum, term| format!("nestwise_add(&failed, {sum}, {term})"));
-        sum.unwrap_or_else(|| literal(0))
-    }
+/// A `long`. An overflow sets `failed`.
+pub(super) fn affine(nest: &Nest, value: &Affine) -> String {
+    let terms = value.terms().iter().map(|(atom, factor)| match factor {
+        1 => atom_of(nest, atom),
+        _ => format!("nestwise_mul(&failed, {}, {})", atom_of(nest, atom), literal(*factor)),
+    });
+    let offset = (value.offset() != 0).then(|| literal(value.offset()));
+    let sum =
+        offset.into_iter().chain(terms).reduce(|sum, term| format!("nestwise_add(&failed, {sum}, {term})"));
+    sum.unwrap_or_else(|| literal(0))
+}
 
-    fn atom(&self, atom: &Atom) -> String {
-        match atom {
-            Atom::Param(param) => match self.nest.params.get(*param).map(|info| info.ty) {
-                Some(Type::U64) => format!("nestwise_unsigned(&failed, frame[{}])", param.index()),
-                Some(_) => format!("(long)frame[{}]", param.index()),
-                None => param.to_string(),
-            },
-            Atom::Counter(_) => "row".into(),
-            Atom::Div(dividend, divisor) => {
-                format!("nestwise_div({}, {})", self.affine(dividend), literal(*divisor))
-            }
-            Atom::Min(a, b) => format!("nestwise_min({}, {})", self.affine(a), self.affine(b)),
-            Atom::Max(a, b) => format!("nestwise_max({}, {})", self.affine(a), self.affine(b)),
-            Atom::Select(cond, a, b) => {
-                format!("({} ? {} : {})", self.cond(cond), self.affine(a), self.affine(b))
-            }
-            Atom::Load(_) => "nestwise_unsigned(&failed, -1)".into(),
+fn atom_of(nest: &Nest, atom: &Atom) -> String {
+    match atom {
+        Atom::Param(param) => match nest.params.get(*param).map(|info| info.ty) {
+            Some(Type::U64) => format!("nestwise_unsigned(&failed, frame[{}])", param.index()),
+            Some(_) => format!("(long)frame[{}]", param.index()),
+            None => param.to_string(),
+        },
+        Atom::Counter(_) => "row".into(),
+        Atom::Div(dividend, divisor) => {
+            format!("nestwise_div({}, {})", affine(nest, dividend), literal(*divisor))
         }
+        Atom::Min(a, b) => format!("nestwise_min({}, {})", affine(nest, a), affine(nest, b)),
+        Atom::Max(a, b) => format!("nestwise_max({}, {})", affine(nest, a), affine(nest, b)),
+        Atom::Select(cond, a, b) => {
+            format!(
+                "({} ? {} : {})",
+                cond.in_c(&|value| affine(nest, value)),
+                affine(nest, a),
+                affine(nest, b)
+            )
+        }
+        Atom::Load(_) => "nestwise_unsigned(&failed, -1)".into(),
     }
 }
 

@@ -5,6 +5,7 @@
 //! lack: unlike the target builtins, they are the same in every version of both compilers.
 
 mod ahead;
+mod choice;
 mod function;
 mod guard;
 mod operation;
@@ -14,7 +15,8 @@ use std::collections::BTreeSet;
 
 use nestwise_ir::Type;
 
-pub use ahead::{AheadOfTime, Build, Optimized, Threads, ahead_of_time};
+pub use ahead::{AheadOfTime, Build, LEAVE, Optimized, Site, Threads, ahead_of_time};
+pub use choice::{Arm, Choices};
 
 use crate::lir::Kernel;
 use crate::{Architecture, Isa};

@@ -1,6 +1,6 @@
 //! Prints each operation in portable GNU C, unless the processor has an instruction that this would miss.
 
-use nestwise_ir::{BinaryOp, Comparison, MathFunction, Type, UnaryOp};
+use nestwise_ir::{BinaryOp, MathFunction, Type, UnaryOp};
 
 use super::function::{Printer, signed};
 use super::literal;

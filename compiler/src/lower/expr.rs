@@ -153,7 +153,8 @@ impl Lowering<'_> {
         }
         let power_of_two =
             self.b.as_constant(b).filter(|divisor| ty.is_unsigned() && divisor.count_ones() == 1);
-        let holds_doubles = active.lanes.is_some_and(|lanes| 8 * lanes.count <= self.target.vector_bytes());
+        let holds_doubles =
+            active.lanes.is_some_and(|lanes| 8 * lanes.count <= self.target.vector_unit().bytes);
         if let Some(divisor) = power_of_two {
             match op {
                 BinaryOp::Div => self.b.binary_with(BinaryOp::Shr, a, divisor.trailing_zeros().into()),

@@ -1,16 +1,13 @@
 //! Generates a loop as its steady versions, and a general one for the iterations at the edges.
 
-use nestwise_ir::{Affine, Array, Atom, BinaryOp, Comparison, Cond, ExprKind, Type};
+use nestwise_ir::{Affine, Array, BinaryOp, Comparison, Cond, Type};
 use nestwise_transforms::symbols::{level, offset};
-use nestwise_transforms::{Grouping, Item, Marks, Placed, Refusal, Threads, linear};
+use nestwise_transforms::{Group, Item, Marks, Placed, Refusal, Threads, linear};
 
 use super::bounds::{Bounds, bounds, has_loop, map_statements, specialize, statements};
 use super::lanes::Active;
 use super::{Lanes, Lowering, Place, steady};
 use crate::lir::Reg;
-
-/// Vector registers that a group's accumulators leave to its operands.
-const SPARE_REGISTERS: i64 = 3;
 
 /// The iterations of a loop that are to run here: at least one.
 #[derive(Clone, Copy)]
@@ -18,22 +15,6 @@ pub struct Range<'a> {
     pub first: Reg,
     pub last: Reg,
     pub facts: &'a [Affine],
-}
-
-/// How many iterations a version of a loop takes at a time.
-#[derive(Clone, Copy, PartialEq)]
-enum Group {
-    /// One after the other.
-    Plain(i64),
-    Jam(i64),
-    Vector {
-        lanes: u32,
-        vectors: i64,
-    },
-    /// One vector, cut short at the end of the range.
-    Masked {
-        lanes: u32,
-    },
 }
 
 struct Version {
@@ -50,16 +31,6 @@ struct Running<'a> {
     counter: Reg,
     written: Vec<Array>,
     may_promote: bool,
-}
-
-impl Group {
-    fn width(self) -> i64 {
-        match self {
-            Group::Plain(count) | Group::Jam(count) => count,
-            Group::Vector { lanes, vectors } => i64::from(lanes) * vectors,
-            Group::Masked { lanes } => lanes.into(),
-        }
-    }
 }
 
 impl Lowering<'_> {
@@ -103,23 +74,8 @@ impl Lowering<'_> {
 
     /// The steady group and the general one.
     fn groups(&self, marks: Marks, items: &[Item], place: &Place) -> (Group, Group) {
-        let trips = constant_trips(items, place.depth).unwrap_or(i64::MAX);
-        match marks.grouping {
-            Grouping::Single | Grouping::Tile(_) => (Group::Plain(1), Group::Plain(1)),
-            Grouping::Unroll(count) => (Group::Plain(count), Group::Plain(1)),
-            Grouping::Jam(count) => (Group::Jam(fitted(count, trips)), Group::Jam(1)),
-            Grouping::Vector { vectors, .. } => {
-                let (lane_bytes, suits_masks) = lane_needs(items, place.depth);
-                let fits_half = trips <= i64::from(self.target.vector_bytes() / 8);
-                let lanes = self.target.vector_bytes() / if fits_half { 8 } else { lane_bytes };
-                let copies = place.jams.iter().map(|jam| jam.1).product::<i64>() * inner_copies(items);
-                let room = (i64::from(self.target.vector_registers()) - SPARE_REGISTERS) / copies;
-                (
-                    Group::Vector { lanes, vectors: fitted(vectors.min(room), trips / i64::from(lanes)) },
-                    if suits_masks { Group::Masked { lanes } } else { Group::Jam(1) },
-                )
-            }
-        }
+        let jammed = place.jams.iter().map(|jam| jam.1).product();
+        Group::of_loop(marks, items, place.depth, jammed, self.target.vector_unit())
     }
 
     pub(super) fn iterations(&mut self, marks: Marks, items: &[Item], place: &Place, range: Range) {
@@ -289,47 +245,4 @@ impl Running<'_> {
         place.facts.extend([offset(depth).into(), Affine::from(width - 1) - offset(depth)]);
         place
     }
-}
-
-/// The most iterations that the loop has for any statement, if a constant bounds them.
-fn constant_trips(items: &[Item], depth: usize) -> Option<i64> {
-    let each = statements(items).into_iter().map(|placed| placed.most_trips(depth));
-    each.collect::<Option<Vec<i64>>>()?.into_iter().max()
-}
-
-/// The greatest group, up to `count`, that leaves little of a short loop over.
-fn fitted(count: i64, trips: i64) -> i64 {
-    let suits = |group: &i64| trips % group <= trips / 8;
-    (2..=count.min(trips)).rfind(suits).unwrap_or(count.min(trips).max(1))
-}
-
-/// The bytes of a lane, and whether the edges do better under masks than one iteration at a time.
-fn lane_needs(items: &[Item], depth: usize) -> (u32, bool) {
-    let (mut bytes, mut suits_masks) = (4, true);
-    for placed in statements(items) {
-        suits_masks &= placed.statement.value.ty.bytes() >= 4;
-        placed.statement.visit(&mut |expr| {
-            let divides = matches!(&expr.kind, ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, _, divisor)
-                if expr.ty == Type::I32 && !matches!(divisor.kind, ExprKind::Constant(bits) if bits as i64 > 0));
-            bytes = bytes.max(if divides { 8 } else { expr.ty.bytes() });
-            suits_masks &= expr.ty.bytes() >= 4 || !matches!(expr.kind, ExprKind::Load(_));
-        });
-        for index in placed.statement.accesses().into_iter().flat_map(|access| &access.subscripts) {
-            index.visit(&mut |atom| match atom {
-                _ if !Affine::from(atom.clone()).mentions(level(depth)) => {}
-                Atom::Load(_) => bytes = 8,
-                _ => suits_masks &= linear::choice(atom).is_none(),
-            });
-        }
-    }
-    (bytes, suits_masks)
-}
-
-fn inner_copies(items: &[Item]) -> i64 {
-    let copies = |item: &Item| match item {
-        Item::Loop(Marks { grouping: Grouping::Jam(count), .. }, body) => count * inner_copies(body),
-        Item::Loop(_, body) => inner_copies(body),
-        Item::Statement(..) => 1,
-    };
-    items.iter().map(copies).max().unwrap_or(1)
 }

@@ -2,6 +2,7 @@
 
 use nestwise_ir::{Access, Affine, Array, Atom, BinaryOp, Storage, Stride, Type};
 use nestwise_transforms::{GATHER_STEP_LIMIT, Home, linear};
+use nestwise_transforms::{TILE_SIZED_BYTES, TOUCHED_PER_SCRATCH};
 
 use super::builder::Interleaved;
 use super::lanes::Active;
@@ -28,6 +29,28 @@ impl Lowering<'_> {
         let workers = if self.b.as_constant(private) == Some(0) { private } else { self.workers() };
         let private = self.b.binary(BinaryOp::Mul, private, workers);
         self.b.binary(BinaryOp::Add, shared, private)
+    }
+
+    /// Whether one worker's scratch memory is past the plan's bound. So the threads do not decide what runs.
+    pub(super) fn has_too_much_scratch(&mut self) -> Option<Reg> {
+        let touched = self.plan.touched.as_ref()?;
+        let (shared, private) = (self.buffers_before(None, false), self.buffers_before(None, true));
+        let needed = self.b.binary(BinaryOp::Add, shared, private);
+        if self.b.as_constant(needed).is_some_and(|bytes| bytes <= TILE_SIZED_BYTES) {
+            return None;
+        }
+        let mut total = self.b.word(0);
+        for block in touched {
+            let mut bytes = self.b.word(block.element_bytes.into());
+            for extent in &block.extents {
+                let count = self.affine(&extent.clone().greater(0.into()));
+                bytes = self.b.binary(BinaryOp::Mul, bytes, count);
+            }
+            total = self.b.binary(BinaryOp::Add, total, bytes);
+        }
+        let share = self.b.binary_with(BinaryOp::Shr, total, TOUCHED_PER_SCRATCH.ilog2().into());
+        let bound = self.b.binary_with(BinaryOp::Max, share, TILE_SIZED_BYTES);
+        Some(self.b.compare(nestwise_ir::Comparison::Gt, needed, bound))
     }
 
     pub(super) fn workers(&mut self) -> Reg {
@@ -154,7 +177,7 @@ impl Lowering<'_> {
         if has_rows && active.varies(&access.subscripts[0]) {
             return Lanes::Scattered;
         }
-        let wide = 8 * lanes.count <= self.target.vector_bytes();
+        let wide = 8 * lanes.count <= self.target.vector_unit().bytes;
         let offset_type = if wide { Type::I64 } else { Type::I32 };
         // The first lane's element, without what is read from index arrays lane by lane.
         let indirect = |atom: &Atom| matches!(atom, Atom::Load(index) if wide && active.moves(index));

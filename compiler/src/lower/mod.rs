@@ -55,6 +55,9 @@ pub fn lower(plan: &Plan, target: Target) -> Result<Kernel, Refusal> {
     if entry.b.as_constant(bytes) == Some(0) {
         run(&mut entry);
     } else {
+        if let Some(is_too_much) = entry.has_too_much_scratch() {
+            entry.when(is_too_much, |entry| entry.b.emit(Instr::Return(0)));
+        }
         entry.scratch = entry.b.hook(Hook::Allocate, &[bytes]);
         let failed = entry.b.compare_to(nestwise_ir::Comparison::Eq, entry.scratch, 0);
         entry.when(failed, |entry| entry.b.emit(Instr::Return(0)));

@@ -2,7 +2,7 @@
 
 use nestwise_ir::{Access, BinaryOp, Comparison, Expr, Permissions, Type};
 use nestwise_transforms::symbols::level;
-use nestwise_transforms::{Combiner, Item, Marks, Threads, linear};
+use nestwise_transforms::{Combiner, Item, Marks, TASK_GRAIN, Threads, linear};
 
 use super::bounds::{has_loop, is_deeper, statements};
 use super::lanes::Active;
@@ -12,8 +12,6 @@ use super::{Lowering, Place, WORD};
 use crate::host::Hook;
 use crate::lir::{Address, Argument, Instr, Op, Reg, Shape};
 
-/// Scalar statement instances that repay starting a task; vector ones count a quarter.
-const GRAIN: i64 = 6_000;
 /// Many small tasks even out triangular loops and noisy cores.
 const TASKS_PER_WORKER: i64 = 32;
 const SUM_TASKS: i64 = 64;
@@ -155,7 +153,7 @@ impl Lowering<'_> {
         range: Range,
         by_workers: bool,
     ) -> Reg {
-        let (work, grain) = (self.work(marks, items, place, range), self.b.word(GRAIN));
+        let (work, grain) = (self.work(marks, items, place, range), self.b.word(TASK_GRAIN));
         let worthwhile = self.divide(work, grain);
         let tasks = if by_workers {
             let workers = self.workers();

@@ -67,8 +67,10 @@ fn the_static_host_serves_tasks_as_the_program_expects() {
     for (compiler, threads) in COMPILERS.iter().flat_map(|compiler| hosts.map(|threads| (compiler, threads)))
     {
         let openmp = threads != c::Threads::None;
-        let added =
-            c::ahead_of_time(&[Optimized { nest: &nest, guard: &guard, kernels: &kernels, threads }], BUILD);
+        let added = c::ahead_of_time(
+            &[Optimized { nest: &nest, guard: &guard, kernels: &kernels, threads }.into()],
+            BUILD,
+        );
         let has_team = u8::from(threads == c::Threads::Team).to_string();
         let source = added.prelude
             + &include_str!("chain.c").replace("ENTER", &added.enter[0]).replace("HAS_TEAM", &has_team);
@@ -193,7 +195,7 @@ fn printed_guards_decide_as_the_evaluated_ones_do() {
     let kernels = [kernel(Isa::Baseline, [Builder::default()])];
     let nests: Vec<_> = cases
         .iter()
-        .map(|(nest, guard)| Optimized { nest, guard, kernels: &kernels, threads: c::Threads::None })
+        .map(|(nest, guard)| Optimized { nest, guard, kernels: &kernels, threads: c::Threads::None }.into())
         .collect();
     let added = c::ahead_of_time(&nests, BUILD);
     let arms: String =

@@ -4,6 +4,7 @@
 
 mod ahead;
 mod build;
+mod choice;
 mod differential;
 mod generate;
 mod quality;

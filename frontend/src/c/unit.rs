@@ -104,7 +104,8 @@ impl Patch {
         let leave = leave.as_ref().map_or("{}".to_owned(), |leave| format!("{{ {after_original}{leave}; }}"));
         let [start, end] = &self.markers;
         let test = format!("{before_test}if (__builtin_expect({conditions} && {work} >= ({least_work}), 0))");
-        let state = format!("unsigned long long nestwise_state[2]; {own_memory}");
+        let state = format!("unsigned long long nestwise_state[3]; {own_memory}");
+        let frame = format!("{frame}nestwise_state[0] = 0; ");
         let around = if self.duplicated {
             let each = |write: fn(&String) -> String| self.parked.iter().map(write).collect::<String>();
             let park = each(|name| format!("__typeof__({name}) volatile nestwise_parked_{name} = {name}; "));

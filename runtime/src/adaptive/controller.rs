@@ -9,6 +9,7 @@
 
 use nestwise_compiler::Backend;
 use nestwise_ir::Nest;
+use nestwise_optimizer::HostCompiler;
 use nestwise_transforms::Recipe;
 
 use super::history::{Audit, Build, Pending, Pick, Purpose, Track, Variant};
@@ -28,7 +29,7 @@ const DISAPPOINTING: [f64; 2] = [3.0, 1.0];
 /// Within this range of an entry's seconds, only measuring tells whether threads pay.
 const THREADS_IN_DOUBT: std::ops::Range<f64> = 2e-6..500e-6;
 /// The original is not timed when a variant is this many times faster than the original is assumed to be.
-const BEYOND_DOUBT: f64 = 8.0;
+const BEYOND_DOUBT: f64 = 4.0;
 const BEYOND_DOUBT_IF_LIVE: f64 = 2.0;
 /// The original of so short an entry is timed on the program's own entries.
 const CHEAP_ENTRY: f64 = 100e-6;
@@ -47,8 +48,7 @@ pub(super) struct Controller {
     pub levels: Vec<Level>,
     pub size: f64,
     pub analysis_seconds: f64,
-    /// The original's rate until it has been timed.
-    pub assumed_rate: f64,
+    pub host: HostCompiler,
     pub revision: u64,
     /// Every nest is compiled at its first entry, and stays on that code.
     pub fixed: bool,
@@ -58,19 +58,27 @@ pub(super) struct Controller {
 
 impl Controller {
     /// One that learns, and takes its recipes from the knowledge base.
-    pub(super) fn new(nest: &Nest, profile: &Profile, levels: Vec<Level>) -> Controller {
+    pub(super) fn new(nest: &Nest, host: HostCompiler, profile: &Profile, levels: Vec<Level>) -> Controller {
         let size = Profile::size(nest);
         Controller {
             settings: profile.settings,
             levels,
             size,
             analysis_seconds: size / profile.analysis_rate,
-            assumed_rate: profile.assumed_seconds(nest),
+            host,
             revision: 0,
             fixed: false,
             recipe: None,
             learning: true,
         }
+    }
+
+    /// Takes note of an entry.
+    pub(super) fn meet(&self, track: &mut Track, nest: &Nest, frame: &[u64], work: f64) {
+        if track.assumed_rate == 0.0 {
+            track.assumed_rate = self.settings.assumed_seconds(nest, self.host, frame) / work;
+        }
+        track.meet(nest, frame, work);
     }
 
     pub(super) fn pick(&self, track: &Track) -> Pick {
@@ -97,13 +105,16 @@ impl Controller {
         }
     }
 
-    /// Whether the program does better to wait for `pending` than to run on without it.
-    pub(super) fn should_wait(&self, track: &Track, pending: &Pending, moment: Moment) -> bool {
+    /// For how many seconds the program does better to wait for `pending` than to run on without it.
+    pub(super) fn patience(&self, track: &Track, pending: &Pending, moment: Moment) -> f64 {
         let level = self.level_of(pending.order.generator);
         match (moment, &pending.purpose) {
-            (Moment::Start, Purpose::Advice | Purpose::Correction) => true,
-            (Moment::Entry, Purpose::Advice) => self.fixed || self.entry_repays(track, level),
-            _ => false,
+            (Moment::Start, Purpose::Advice | Purpose::Correction) => f64::INFINITY,
+            (Moment::Entry, Purpose::Advice) if self.fixed => f64::INFINITY,
+            (Moment::Entry, Purpose::Advice) if self.entry_repays(track, level) => {
+                self.entry_saving(track, level)
+            }
+            _ => 0.0,
         }
     }
 
@@ -175,7 +186,7 @@ impl Controller {
     }
 
     fn is_in_doubt(&self, track: &Track, factor: f64) -> bool {
-        let is_near = track.leader().is_some_and(|(_, rate)| rate * factor > self.assumed_rate);
+        let is_near = track.leader().is_some_and(|(_, rate)| rate * factor > track.assumed_rate);
         is_near && self.learning && !self.fixed && track.original.rate().is_none()
     }
 
@@ -264,14 +275,17 @@ impl Controller {
     }
 
     fn entry_repays(&self, track: &Track, level: Level) -> bool {
-        let seconds = self.entry_seconds(track);
-        self.analysis_seconds + self.compile_seconds(level) + seconds / self.gain(track, level) < seconds
+        self.analysis_seconds + self.compile_seconds(level) < self.entry_saving(track, level)
+    }
+
+    fn entry_saving(&self, track: &Track, level: Level) -> f64 {
+        self.entry_seconds(track) * (1.0 - 1.0 / self.gain(track, level))
     }
 
     /// What an entry is expected to take on the code that there is.
     pub(super) fn entry_seconds(&self, track: &Track) -> f64 {
         let speed_up =
             track.variants.last().map_or(1.0, |variant| self.level_of(variant.build.generator).speed_up);
-        track.work * track.best().map_or(self.assumed_rate / speed_up, |(_, rate)| rate)
+        track.work * track.best().map_or(track.assumed_rate / speed_up, |(_, rate)| rate)
     }
 }

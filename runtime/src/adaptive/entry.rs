@@ -4,8 +4,6 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
 
-use nestwise_features::size_class;
-
 use super::at_once;
 use super::audit::{self, Copy, Forked};
 use super::controller::Moment;
@@ -43,12 +41,12 @@ struct Sample {
     began: f64,
 }
 
-/// What `enter` leaves for `leave` in its two words: nothing, a check, or an entry's start and work.
+/// What `enter` leaves for `leave` in its words: nothing, a check, or an entry's start, work and class.
 const UNTIMED: u64 = u64::MAX;
 const CHECKING: u64 = u64::MAX - 1;
 
 impl Hooks for Site {
-    unsafe fn enter(&self, frame: &[u64], state: &mut [u64; 2]) -> bool {
+    unsafe fn enter(&self, frame: &[u64], state: &mut [u64; 3]) -> bool {
         state[0] = UNTIMED;
         self.entries.fetch_add(1, Relaxed);
         // Only the original raises each exception at its own place.
@@ -59,7 +57,7 @@ impl Hooks for Site {
         self.shielded(|| unsafe { self.dispatch(frame, state) }).unwrap_or(false)
     }
 
-    fn leave(&self, state: &mut [u64; 2]) {
+    fn leave(&self, state: &mut [u64; 3]) {
         audit::original_has_run();
         match state[0] {
             UNTIMED => {}
@@ -67,7 +65,7 @@ impl Hooks for Site {
             CHECKING => _ = self.shielded(|| self.conclude(*unsafe { Box::from_raw(state[1] as *mut _) })),
             _ => {
                 let (began, work) = (f64::from_bits(state[0]), f64::from_bits(state[1]));
-                let sample = Sample { class: size_class(work), work, pick: Pick::Original, began };
+                let sample = Sample { class: state[2] as u8, work, pick: Pick::Original, began };
                 self.shielded(|| self.observe(sample, |_| ()));
             }
         }
@@ -83,10 +81,10 @@ impl Site {
 
     /// # Safety
     /// As for [`Hooks::enter`].
-    unsafe fn dispatch(&self, frame: &[u64], words: &mut [u64; 2]) -> bool {
+    unsafe fn dispatch(&self, frame: &[u64], words: &mut [u64; 3]) -> bool {
         let (nest, session) = (&self.source.nest, self.session);
         let work = nest.work(frame).max(1.0);
-        let class = size_class(work);
+        let class = self.classes.of_entry(frame, work);
         let lane = &self.lanes[usize::from(class)];
         // SAFETY: installed code is never freed.
         let installed = || unsafe { lane.code.load(Acquire).as_ref() };
@@ -106,7 +104,7 @@ impl Site {
             code.filter(|code| unsafe { self.passes(code, frame, pick.map(|pick| (class, pick))) })
         else {
             if pick.is_some() {
-                *words = [session.seconds().to_bits(), work.to_bits()];
+                *words = [session.seconds().to_bits(), work.to_bits(), class.into()];
             }
             return false;
         };
@@ -116,7 +114,8 @@ impl Site {
             let check = unsafe {
                 Check::begin(nest, &code.guard, frame, || pool::run(code.loaded.entry(), frame, threads))
             };
-            *words = check.map_or(*words, |check| [CHECKING, Box::into_raw(Box::new((check, code))) as u64]);
+            *words =
+                check.map_or(*words, |check| [CHECKING, Box::into_raw(Box::new((check, code))) as u64, 0]);
             return false;
         }
         // SAFETY: the guard has passed.
@@ -136,7 +135,7 @@ impl Site {
     fn decide(&self, class: u8, work: f64, frame: &[u64]) -> Option<Pick> {
         let state = &mut *at_once(&self.state)?;
         self.open_track(state, class);
-        state.track(class).meet(&self.source.nest, frame, work);
+        self.controller.meet(state.track(class), &self.source.nest, frame, work);
         self.review(state, class, Moment::Entry);
         let (pick, code) = self.pick(state, class);
         let (track, lane) = (state.track(class), &self.lanes[usize::from(class)]);

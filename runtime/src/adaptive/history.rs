@@ -44,6 +44,8 @@ pub(super) struct Track {
     /// The small parameters that have never changed.
     pub steady: Option<Pins>,
     pub original: Timing,
+    /// The original's rate by the cost model, or 0 before the first entry.
+    pub assumed_rate: f64,
     pub audit: Audit,
     pub variants: Vec<Variant>,
     /// Time spent here in all runs, the earlier ones decayed.

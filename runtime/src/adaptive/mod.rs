@@ -4,10 +4,12 @@
 //! a lock that `fork` or `longjmp` left held costs only further optimization.
 
 mod audit;
+mod classes;
 mod controller;
 mod entry;
 mod history;
 mod pins;
+mod preparation;
 mod report;
 mod site;
 pub mod standalone;
@@ -24,15 +26,17 @@ use std::time::{Duration, Instant};
 use nestwise_compiler::{Backend, Isa};
 use nestwise_ir::Nest;
 use nestwise_kb::{Store, Strategy};
+use nestwise_optimizer::HostCompiler;
 pub use nestwise_search::Algorithm;
 use nestwise_transforms::Recipe;
 
 use self::controller::{Controller, LEAST_HOT_SECONDS};
 use self::history::History;
+pub use self::preparation::Preparation;
 pub use self::report::{Activity, NestReport, Report, Stint};
 pub use self::site::Site;
 use self::trials::Trials;
-use crate::cache::{Cache, Key, Shelf};
+use crate::cache::{Key, Shelf};
 use crate::helper::process::exit_now;
 use crate::helper::{CompileContext, Helper};
 use crate::pool;
@@ -68,6 +72,7 @@ pub struct Subject {
     /// Stands for its command line, under which its history is kept.
     pub identity: Key,
     pub isa: Isa,
+    pub host: HostCompiler,
     pub host_compiler: Box<dyn Fn() -> Command + Send + Sync>,
     pub host_compiler_version: String,
 }
@@ -102,26 +107,11 @@ pub struct Session {
 }
 
 impl Session {
-    /// Must be called while this process has one thread, and before the program is loaded.
-    pub fn start(policy: Policy, subject: Subject, cache: Cache) -> &'static Session {
-        let Policy { eager, strategy, seed, backend, threads, verify, .. } = policy;
-        let history_key =
-            Key::of(&(subject.identity, eager, strategy, seed, &policy.recipe, backend, threads, verify));
-        let revision = knowledge_revision();
-        let stored: Option<History> = cache.get(Shelf::Histories, history_key);
-        let context = CompileContext {
-            cache,
-            isa: subject.isa,
-            threads,
-            strategy,
-            seed,
-            host_compiler: subject.host_compiler,
-            host_compiler_version: subject.host_compiler_version,
-            advice_key: Key::of(&(history_key, revision)),
-        };
-        let (mut urgent, background) = (Helper::start(&context), Helper::start(&context));
+    pub fn start(preparation: Preparation) -> &'static Session {
+        let Preparation { policy, context, revision, history_key, stored, mut urgent, background } =
+            preparation;
         if stored.is_none() && policy.recipe.is_none() {
-            urgent.prepare();
+            urgent.stop_preparing();
         }
         let mut history = stored.unwrap_or_default();
         Box::leak(Box::new(Session {
@@ -244,7 +234,7 @@ impl Session {
             fixed: policy.eager || policy.verify || policy.recipe.is_some(),
             recipe: policy.recipe.clone(),
             learning: policy.learn && policy.strategy != Strategy::Random,
-            ..Controller::new(nest, &self.profile, levels)
+            ..Controller::new(nest, self.context.host, &self.profile, levels)
         }
     }
 

@@ -9,6 +9,7 @@ use nestwise_ir::{Guard, Nest};
 use nestwise_kb::Strategy;
 
 use super::audit::{Copy, Finding};
+use super::classes::{Classes, has_no_more_work};
 use super::controller::{Controller, LEAST_HOT_SECONDS, Moment};
 use super::entry::Lane;
 use super::history::{Audit, Build, NestHistory, Pending, Pick, Purpose, Timing, Track, Variant};
@@ -19,8 +20,6 @@ use super::{Session, Source, at_once, patiently};
 use crate::contain;
 use crate::helper::{Answer, Compiled, Measured, Order, Outcome};
 
-/// More than `size_class` gives.
-const CLASSES: usize = 32;
 /// A new size class starts on the variant of one that is at most this far away.
 const NEAR_CLASSES: u8 = 2;
 /// When the original wins on entries shorter than this, they stop reaching us, which costs time too.
@@ -34,7 +33,8 @@ pub struct Site {
     pub(super) controller: Controller,
     pub(super) entries: AtomicU64,
     pub(super) guard_failures: AtomicU64,
-    pub(super) lanes: [Lane; CLASSES],
+    pub(super) classes: Classes,
+    pub(super) lanes: Vec<Lane>,
     pub(super) state: Mutex<State>,
     least_work: &'static AtomicI64,
 }
@@ -63,6 +63,7 @@ impl Site {
         least_work: &'static AtomicI64,
         history: NestHistory,
     ) -> Site {
+        let classes = Classes::of(&source.nest);
         Site {
             session,
             number,
@@ -71,7 +72,8 @@ impl Site {
             source,
             entries: AtomicU64::new(0),
             guard_failures: AtomicU64::new(0),
-            lanes: Default::default(),
+            lanes: std::iter::repeat_with(Lane::default).take(classes.count()).collect(),
+            classes,
             state: Mutex::new(State {
                 history,
                 log: Log::default(),
@@ -155,8 +157,8 @@ impl Site {
         }
         if let Some(pending) = track.pending.clone().filter(|_| moment != Moment::Exit && !track.run.stalled)
         {
-            let wait = controller.should_wait(track, &pending, moment);
-            self.pursue(state, class, pending, moment, wait);
+            let patience = controller.patience(track, &pending, moment);
+            self.pursue(state, class, pending, moment, patience);
         }
         let track = state.track(class);
         if track.contender().is_none() {
@@ -278,8 +280,8 @@ impl Site {
         trials.next(track, &Occasion { controller, owner, algorithm, seed, moment, seconds })
     }
 
-    fn pursue(&self, state: &mut State, class: u8, pending: Pending, moment: Moment, wait: bool) {
-        let (session, order) = (self.session, &pending.order);
+    fn pursue(&self, state: &mut State, class: u8, pending: Pending, moment: Moment, patience: f64) {
+        let (session, order, wait) = (self.session, &pending.order, patience > 0.0);
         let (hash, began) = (self.hash_with(&pending.pins), session.seconds());
         let key = session.context.order_key(hash, order);
         let background = session.is_own_process().then(|| at_once(&session.background)).flatten();
@@ -297,12 +299,11 @@ impl Site {
             track.run.ordered = false;
             return;
         }
-        let helper = match wait && !is_under_way && session.is_own_process() {
-            true => at_once(&session.urgent),
-            false => background,
-        };
+        // An order that was waited for in vain is still with the urgent helper.
+        let urgent = session.is_own_process().then(|| at_once(&session.urgent)).flatten();
+        let helper = urgent.filter(|urgent| urgent.has(key) || wait && !is_under_way).or(background);
         let nest = || pending.pins.apply(&self.source.nest);
-        if let Some(answer) = helper.and_then(|mut helper| helper.pursue(key, nest, order, wait)) {
+        if let Some(answer) = helper.and_then(|mut helper| helper.pursue(key, nest, order, patience)) {
             let now = session.seconds();
             let began = if wait { began } else { now - answer.seconds };
             let activity = if wait { Activity::Wait } else { Activity::Compile };
@@ -426,7 +427,9 @@ impl Site {
         if is_settled
             && controller.entry_seconds(track) < NOTICEABLE_ENTRY
             && controller.next_order(track, Moment::Exit).is_none()
-            && tracks.range(..=class).all(|(_, track)| track.pick() == Pick::Original)
+            && tracks
+                .iter()
+                .all(|(&other, track)| !has_no_more_work(other, class) || track.pick() == Pick::Original)
         {
             self.least_work.fetch_max((1.5 * track.work) as i64, Ordering::Relaxed);
         }

@@ -5,10 +5,11 @@
 use std::collections::{BTreeMap, HashMap};
 
 use nestwise_compiler::{Backend, Isa};
-use nestwise_features::size_class;
 use nestwise_ir::Nest;
+use nestwise_optimizer::HostCompiler;
 use nestwise_transforms::Recipe;
 
+use super::classes::Classes;
 use super::controller::{Controller, Moment};
 use super::history::{Build, Pending, Pick, Purpose, Track, Variant};
 use super::pins::Pins;
@@ -19,6 +20,8 @@ use crate::profile::Profile;
 /// Of a size class's time, for compiling and running candidates after the first.
 const TRIAL_SHARE: f64 = 0.05;
 const MOST_VARIANTS: usize = 24;
+/// What compiles the untransformed loops.
+const PLAIN_COMPILER: HostCompiler = HostCompiler { vector_bytes: 8, vectorizes: false };
 
 /// Decides among pieces of code of type `C`.
 pub struct Standalone<C> {
@@ -27,6 +30,7 @@ pub struct Standalone<C> {
     eager: bool,
     original: C,
     code: HashMap<Build, C>,
+    numbering: Classes,
     classes: BTreeMap<u8, Class>,
 }
 
@@ -54,6 +58,7 @@ pub struct Turn<C> {
     pub code: C,
     pub threads: usize,
     pick: Pick,
+    class: u8,
     work: f64,
 }
 
@@ -73,17 +78,25 @@ impl<C: Clone> Standalone<C> {
         if levels.is_empty() {
             levels = profile.levels_for(Isa::detect(), Some(Backend::Cranelift));
         }
-        let controller = Controller::new(nest, &profile, levels);
-        Standalone { controller, threads, eager, original, code: HashMap::new(), classes: BTreeMap::new() }
+        let controller = Controller::new(nest, PLAIN_COMPILER, &profile, levels);
+        Standalone {
+            controller,
+            threads,
+            eager,
+            original,
+            code: HashMap::new(),
+            numbering: Classes::of(nest),
+            classes: BTreeMap::new(),
+        }
     }
 
     /// What to compile before this call, if anything. Nothing more is ordered until [`Standalone::install`].
     pub fn order(&mut self, nest: &Nest, frame: &[u64], work: f64) -> Option<Job> {
-        let (controller, number) = (&self.controller, size_class(work));
+        let (controller, number) = (&self.controller, self.numbering.of_entry(frame, work));
         let Class { track, trial_seconds, is_exhausted, .. } = self.classes.entry(number).or_default();
         // The caller's checks hold for code of the nest as it is, so nothing is specialized.
         track.steady = Some(Pins::default());
-        track.meet(nest, frame, work);
+        controller.meet(track, nest, frame, work);
         if track.pending.is_some() || track.contender().is_some() {
             return None;
         }
@@ -128,16 +141,20 @@ impl<C: Clone> Standalone<C> {
         self.code.insert(build, code);
     }
 
-    pub fn turn(&mut self, work: f64) -> Turn<C> {
-        let track = &self.classes.entry(size_class(work)).or_default().track;
+    pub fn turn(&mut self, frame: &[u64], work: f64) -> Turn<C> {
+        let class = self.numbering.of_entry(frame, work);
+        let track = &self.classes.entry(class).or_default().track;
         match track.pick() {
-            Pick::Original => Turn { code: self.original.clone(), threads: 1, pick: Pick::Original, work },
+            Pick::Original => {
+                Turn { code: self.original.clone(), threads: 1, pick: Pick::Original, class, work }
+            }
             pick @ Pick::Variant(at) => {
                 let Variant { build, threaded, .. } = &track.variants[at];
                 Turn {
                     code: self.code[build].clone(),
                     threads: if *threaded { self.threads } else { 1 },
                     pick,
+                    class,
                     work,
                 }
             }
@@ -145,8 +162,8 @@ impl<C: Clone> Standalone<C> {
     }
 
     /// Gives the rates that have become worth recording: those of a class in which the best can now be told.
-    pub fn observe(&mut self, Turn { pick, work, .. }: &Turn<C>, seconds: f64) -> Vec<Rate<C>> {
-        let number = size_class(*work);
+    pub fn observe(&mut self, Turn { pick, class, work, .. }: &Turn<C>, seconds: f64) -> Vec<Rate<C>> {
+        let number = *class;
         let class = self.classes.entry(number).or_default();
         if let Some((_, best)) = class.track.best().filter(|best| best.0 != *pick) {
             class.trial_seconds += (seconds - best * work).max(0.0);

@@ -24,7 +24,7 @@ fn controller() -> Controller {
         levels: vec![level(Backend::Wide, 10.0, 6.0), level(Backend::C, 1.0, 8.0)],
         size: 1.0,
         analysis_seconds: 0.02,
-        assumed_rate: 1e-9,
+        host: Default::default(),
         revision: 1,
         fixed: false,
         recipe: None,
@@ -33,7 +33,7 @@ fn controller() -> Controller {
 }
 
 fn track(work: f64) -> Track {
-    Track { work, ..Track::default() }
+    Track { work, assumed_rate: 1e-9, ..Track::default() }
 }
 
 fn add_variant(track: &mut Track, recipe: &str, backend: Backend) -> Pick {
@@ -50,7 +50,7 @@ fn spend(track: &mut Track, pick: Pick, seconds: f64, entries: usize) {
 /// The back end that is ordered now, and whether the program waits for it.
 fn order(track: &Track, moment: Moment) -> Option<(Backend, bool)> {
     let pending = controller().next_order(track, moment)?;
-    Some((pending.order.generator.backend(), controller().should_wait(track, &pending, moment)))
+    Some((pending.order.generator.backend(), controller().patience(track, &pending, moment) > 0.0))
 }
 
 #[test]
@@ -58,6 +58,13 @@ fn the_length_of_a_first_entry_picks_its_level() {
     assert_eq!(order(&track(1e7), Moment::Entry), None);
     assert_eq!(order(&track(1e9), Moment::Entry), Some((Backend::Wide, true)));
     assert_eq!(order(&track(1e11), Moment::Entry), Some((Backend::C, true)));
+}
+
+#[test]
+fn an_entry_waits_no_longer_than_it_is_predicted_to_win_back() {
+    let (controller, second_long) = (controller(), track(1e9));
+    let pending = controller.next_order(&second_long, Moment::Entry).unwrap();
+    assert!((controller.patience(&second_long, &pending, Moment::Entry) - 5.0 / 6.0).abs() < 1e-9);
 }
 
 #[test]

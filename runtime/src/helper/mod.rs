@@ -6,6 +6,7 @@ mod service;
 
 use std::collections::HashMap;
 use std::io::ErrorKind;
+use std::time::{Duration, Instant};
 
 use nestwise_ir::Nest;
 use serde::{Deserialize, Serialize};
@@ -16,8 +17,8 @@ use crate::cache::Key;
 
 #[derive(Serialize, Deserialize)]
 enum Job {
-    /// Opens the knowledge base ahead of need. No reply.
-    Prepare,
+    /// Opens the knowledge base and plans these nests ahead of need, until the next job comes. No reply.
+    Prepare(Vec<Nest>),
     /// The reply is an [`Answer`].
     Compile(Nest, Order),
     /// Fills the cache for the next run, at idle priority. It is the last job, and has no reply.
@@ -43,23 +44,33 @@ impl Helper {
         Helper { connection, outstanding: None, answers: HashMap::new() }
     }
 
-    pub(crate) fn prepare(&mut self) {
-        self.send(&Job::Prepare);
+    pub(crate) fn prepare(&mut self, nests: Vec<Nest>) {
+        self.send(&Job::Prepare(nests));
+    }
+
+    pub(crate) fn stop_preparing(&mut self) {
+        self.prepare(Vec::new());
+    }
+
+    pub(crate) fn dismiss(self) {
+        self.connection.into_iter().for_each(Connection::dismiss);
     }
 
     /// Sends the order unless it is under way or another one is, and gives the answer once it has come.
+    /// It waits for at most `patience` seconds.
     pub(crate) fn pursue(
         &mut self,
         key: Key,
         nest: impl FnOnce() -> Nest,
         order: &Order,
-        wait: bool,
+        patience: f64,
     ) -> Option<Answer> {
-        self.collect(wait);
+        let began = Instant::now();
+        self.collect(patience);
         if self.outstanding.is_none() && !self.answers.contains_key(&key) {
             self.send(&Job::Compile(nest(), order.clone()));
             self.outstanding = Some(key);
-            self.collect(wait);
+            self.collect((patience - began.elapsed().as_secs_f64()).max(0.0));
         }
         self.answers.remove(&key)
     }
@@ -77,7 +88,7 @@ impl Helper {
 
     /// Returns when the outcomes are on disk, with a warning if they are not.
     pub(crate) fn record(&mut self, outcomes: Vec<Measured>) -> Option<String> {
-        self.collect(true);
+        self.collect(f64::INFINITY);
         self.send(&Job::Record(outcomes));
         self.connection.as_ref()?.channel().ok()?.receive().ok()?
     }
@@ -87,9 +98,14 @@ impl Helper {
             .take_if(|connection| connection.channel().and_then(|channel| channel.send(job)).is_err());
     }
 
-    fn collect(&mut self, wait: bool) {
-        let is_ready = || self.connection.as_ref().is_none_or(Connection::is_ready);
-        let Some(key) = self.outstanding.take_if(|_| wait || is_ready()) else { return };
+    fn collect(&mut self, patience: f64) {
+        let is_ready = |connection: &Connection| match Duration::try_from_secs_f64(patience) {
+            Ok(patience) => connection.is_ready_within(patience),
+            Err(_) => true,
+        };
+        let Some(key) = self.outstanding.take_if(|_| self.connection.as_ref().is_none_or(is_ready)) else {
+            return;
+        };
         let outcome = match self.connection.as_ref().map(|connection| connection.channel()?.receive()) {
             Some(Ok(answer)) => Ok(answer),
             Some(Err(error)) if error.kind() == ErrorKind::InvalidData => {

@@ -2,9 +2,10 @@
 
 use std::process::Command;
 
-use nestwise_compiler::{Isa, Target};
+use nestwise_compiler::{Backend, Isa, Target};
 use nestwise_ir::{Guard, Nest};
 use nestwise_kb::Strategy;
+use nestwise_optimizer::{Baseline, HostCompiler, Recipes, Situation};
 use nestwise_transforms::{Recipe, Traits};
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,7 @@ use crate::{Artifact, Generator};
 pub(crate) struct CompileContext {
     pub cache: Cache,
     pub isa: Isa,
+    pub host: HostCompiler,
     pub threads: usize,
     pub strategy: Strategy,
     pub seed: u64,
@@ -92,6 +94,11 @@ impl From<Outcome<Compiled>> for Answer {
 impl CompileContext {
     pub(crate) fn target(&self, generator: Generator) -> Target {
         Target::native(generator.backend().isa(self.isa).unwrap_or(self.isa), self.threads > 1)
+    }
+
+    pub(super) fn situation<'a>(&self, backend: Backend, recipes: Recipes<'a>) -> Situation<'a> {
+        let baseline = Baseline { host: self.host, is_threaded: false };
+        Situation { baseline, ..Situation::in_process(backend, self.isa, self.threads, recipes) }
     }
 
     pub(crate) fn order_key(&self, nest: u128, order: &Order) -> Key {

@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io::{self};
 use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
@@ -22,6 +23,8 @@ const HIGH_DESCRIPTOR: RawFd = 900;
 pub(super) struct Connection {
     channel: &'static Channel,
     inode: u64,
+    /// Its process, at the client's end.
+    keeper: Option<libc::pid_t>,
 }
 
 impl Connection {
@@ -35,7 +38,7 @@ impl Connection {
                 _ = crate::contain(|| Connection::new(theirs).map(|connection| keep(&connection, serve)));
                 exit_now(0)
             }
-            _ => Connection::new(ours),
+            keeper => Ok(Connection { keeper: Some(keeper), ..Connection::new(ours)? }),
         }
     }
 
@@ -43,6 +46,7 @@ impl Connection {
         Ok(Connection {
             inode: rustix::fs::fstat(&socket)?.st_ino,
             channel: Box::leak(Box::new(Channel(socket))),
+            keeper: None,
         })
     }
 
@@ -52,8 +56,9 @@ impl Connection {
     }
 
     /// Whether [`Channel::receive`] has something to say, if only an error.
-    pub(super) fn is_ready(&self) -> bool {
-        poll(&mut [PollFd::new(&self.channel.0, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
+    pub(super) fn is_ready_within(&self, patience: Duration) -> bool {
+        let timeout = Timespec::try_from(patience).ok();
+        poll(&mut [PollFd::new(&self.channel.0, PollFlags::IN)], timeout.as_ref()) == Ok(1)
     }
 
     /// Whether the other end is closed, which `poll` reports without being asked.
@@ -64,6 +69,13 @@ impl Connection {
     /// Frees a server that is stuck on a reply which nobody will read.
     pub(super) fn stop_receiving(&self) {
         _ = self.channel().and_then(|channel| channel.0.shutdown(std::net::Shutdown::Read));
+    }
+
+    /// Ends the server and waits for that, since a child that ends after an `exec` is signalled after all.
+    pub(super) fn dismiss(self) {
+        if self.channel.0.shutdown(std::net::Shutdown::Both).is_ok() {
+            self.keeper.and_then(wait_for);
+        }
     }
 
     fn awaits_request(&self) -> bool {

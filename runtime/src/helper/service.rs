@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use nestwise_compiler::Backend;
 use nestwise_compiler::lower::CODE_VERSION;
 use nestwise_features::Features;
 use nestwise_ir::Nest;
@@ -32,7 +33,12 @@ pub(super) fn serve(context: &CompileContext, connection: &Connection) {
     // A reply may find the program gone; the jobs that it left are still done.
     while let Ok(job) = channel.receive() {
         match job {
-            Job::Prepare => _ = contain(|| _ = service.knowledge()),
+            Job::Prepare(nests) => {
+                _ = contain(|| _ = service.knowledge());
+                for nest in nests.iter().take_while(|_| !connection.is_ready_within(Duration::ZERO)) {
+                    service.rehearse(nest);
+                }
+            }
             Job::Compile(nest, order) => {
                 let answer = service.answer(&nest, &order);
                 if connection.has_hung_up() {
@@ -69,6 +75,17 @@ impl Service<'_> {
     fn traits(&mut self, nest: &Nest) -> Option<Traits> {
         let nest = self.nests.entry(nest.hash()).or_insert_with(|| AnalysedNest::new(nest.clone()));
         contain(|| Some(nest.analysis().ok()?.traits())).ok().flatten()
+    }
+
+    /// Decides for unknown sizes, which leaves the analysis and most plans ready for the real ones.
+    fn rehearse(&mut self, nest: &Nest) {
+        self.traits(nest);
+        let (context, Ok(knowledge)) = (self.context, self.knowledge()) else { return };
+        let advice =
+            Advice { knowledge: &knowledge, strategy: context.strategy, seed: context.seed, eager: true };
+        _ = contain(|| {
+            optimize(&self.nests[&nest.hash()], &context.situation(Backend::Wide, Recipes::Advised(advice)))
+        });
     }
 
     fn answer(&mut self, nest: &Nest, order: &Order) -> Answer {
@@ -115,7 +132,7 @@ impl Service<'_> {
         let situation = Situation {
             sizes,
             is_tried: &|recipe: &Recipe| order.tried.contains(recipe),
-            ..Situation::in_process(generator.backend(), context.isa, context.threads, recipes)
+            ..context.situation(generator.backend(), recipes)
         };
         let how = match optimize(&self.nests[&hash], &situation)?.into_result() {
             Ok(optimization) => optimization,

@@ -4,6 +4,7 @@
 //! count of the workers inside. Workers enter only while it is open, and everyone claims indices from
 //! one counter. When none is left the caller closes the gate and waits for those inside. So a worker
 //! that is asleep or descheduled delays nobody, and a job is never written while it is being read.
+//! One that loses its core inside a task does, and [`Patience`] rests the crew when that costs too much.
 
 use std::cell::{Cell, RefCell, UnsafeCell};
 use std::sync::Once;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use nestwise_compiler::host::{Code, Host};
 
+use super::patience::Patience;
 use super::signals::HeldSignals;
 use super::thread_state::{self, Cores, FloatState, KeptErrno};
 use crate::aside;
@@ -54,6 +56,7 @@ struct Crew {
     leased: Line<AtomicBool>,
     born: Instant,
     crowded_until_micros: AtomicU64,
+    patience: Cell<Patience>,
     workers: RefCell<Vec<JoinHandle<()>>>,
     cores: Cores,
     avoided_core: Cell<Option<usize>>,
@@ -96,7 +99,7 @@ impl Job {
 /// The sole use of the crew for one entry. The program's handlers run only while it is given up.
 pub(super) struct Lease {
     crew: &'static Crew,
-    threads: usize,
+    threads: Cell<usize>,
     polled: Cell<Instant>,
     /// Dropped last, when a handler is free to leave by `longjmp`.
     signals: Option<HeldSignals>,
@@ -125,7 +128,7 @@ impl Lease {
         // A crowded entry still holds the lease, which is how the next meeting is noticed.
         let crowded = micros_after(Duration::ZERO) < crew.crowded_until_micros.load(Relaxed);
         let threads = if crowded { 1 } else { crew.hire(threads.min(super::MOST_THREADS) - 1) + 1 };
-        Some(Lease { crew, threads, polled: Cell::new(now), signals })
+        Some(Lease { crew, threads: Cell::new(threads), polled: Cell::new(now), signals })
     }
 
     /// Runs tasks until none is left, or with `false` until a signal waits.
@@ -134,17 +137,22 @@ impl Lease {
     /// As for [`Loop::new`].
     pub(super) unsafe fn advance(&self, rest: &mut Loop) -> bool {
         let (crew, _errno) = (self.crew, KeptErrno::new());
-        let job = Job { threads: self.threads, ..rest.job };
+        let job = Job { threads: self.threads.get(), ..rest.job };
         // SAFETY: the gate is closed and nobody is inside.
         unsafe { *crew.job.0.get() = Some(job) };
         let shares = || crew.next_indices.iter().take(job.shares);
         shares().zip(rest.next_indices).for_each(|(next, index)| next.0.store(index, Relaxed));
         crew.gate.0.fetch_add(ROUND | OPEN, Release);
-        crew.wake(self.threads - 1);
+        crew.wake(job.threads - 1);
+        let began = Instant::now();
         // SAFETY: the caller vouches for the job.
         unsafe { crew.take_part(&job, 0, || self.signal_waits()) };
         crew.gate.0.fetch_and(!OPEN, AcqRel);
+        let ended = Instant::now();
         spin_until(|| crew.gate.0.load(Acquire) & INSIDE == 0);
+        if job.threads > 1 {
+            self.judge_threads(ended - began, ended.elapsed());
+        }
         thread_state::raise_float_exceptions(crew.float_exceptions.swap(0, Relaxed));
         rest.last_errno = rest.last_errno.max(crew.last_errno.swap(0, Relaxed));
         if !crew.stopped.0.load(Relaxed) {
@@ -153,6 +161,17 @@ impl Lease {
         crew.stopped.0.store(false, Relaxed);
         shares().zip(&mut rest.next_indices).for_each(|(next, index)| *index = next.0.load(Relaxed));
         false
+    }
+
+    fn judge_threads(&self, own_part: Duration, waited: Duration) {
+        let (patience, rest) = self.crew.patience.get().after_join(own_part, waited);
+        self.crew.patience.set(patience);
+        if let Some(rest) = rest {
+            self.crew
+                .crowded_until_micros
+                .store((self.crew.born.elapsed() + rest).as_micros() as u64, Relaxed);
+            self.threads.set(1);
+        }
     }
 
     fn signal_waits(&self) -> bool {
@@ -244,6 +263,7 @@ impl Crew {
             leased: Line::default(),
             born: Instant::now(),
             crowded_until_micros: AtomicU64::new(0),
+            patience: Cell::default(),
             workers: RefCell::default(),
             cores: Cores::allowed(),
             avoided_core: Cell::new(None),

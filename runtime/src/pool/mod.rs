@@ -5,6 +5,7 @@
 
 mod arena;
 mod crew;
+mod patience;
 pub(crate) mod signals;
 pub(crate) mod thread_state;
 

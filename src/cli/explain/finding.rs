@@ -5,11 +5,12 @@ use std::fmt::{self, Display, Formatter};
 use anyhow::{Context, Result};
 use nestwise_frontend::Site;
 use nestwise_kb::{Basis, Precedent};
-use nestwise_optimizer::{Decision, Kept, Optimization, Verdict};
+use nestwise_optimizer::{Decision, Kept, Optimization, Optimized, Prediction, Verdict};
 use nestwise_toolchain::Planner;
 use serde::Serialize;
 
 use super::emit::Form;
+use crate::cli::train::table::time;
 
 const SHOWN_PRECEDENTS: usize = 4;
 const SHOWN_CHARACTERS: usize = 100;
@@ -37,6 +38,11 @@ pub struct Finding {
     remedy: Option<String>,
     recipe: Option<String>,
     precedents: Vec<Precedent>,
+    prediction: Option<Prediction>,
+    /// How an object decides between the original and the new code.
+    choice: Option<&'static str>,
+    /// Of the further versions, for other sizes.
+    other_recipes: Vec<String>,
     /// Memory that the optimized code needs beyond its tiles.
     scratch: Option<String>,
     /// What runs for which strides, if that differs.
@@ -64,6 +70,9 @@ impl Finding {
             remedy: None,
             recipe: None,
             precedents: Vec::new(),
+            prediction: None,
+            choice: None,
+            other_recipes: Vec::new(),
             scratch: None,
             strides: None,
             emitted: None,
@@ -82,7 +91,7 @@ impl Finding {
         };
         let place = || format!("{}:{}", site.file, site.line);
         let decision = match obstacle {
-            Some(obstacle) => Decision::kept(Kept::Trivial(obstacle.into())),
+            Some(obstacle) => Decision::kept(Kept::Obstacle(obstacle.into())),
             None => planner.decide(nest, site.threaded).with_context(place)?,
         };
         let blank = Finding { strides: by_strides(&decision), ..blank };
@@ -97,15 +106,21 @@ impl Finding {
             .flatten();
         Ok(match verdict {
             Verdict::Kept(why) => Finding { reason: Some(why.to_string()), emitted, ..blank },
-            Verdict::Optimized(optimization) => Finding {
-                status: Status::Optimized,
-                reason: Some(grounds(&optimization, planner)),
-                recipe: Some(optimization.recipe.to_string()),
-                precedents: optimization.choice.precedents,
-                scratch: optimization.scratch_note,
-                emitted,
-                ..blank
-            },
+            Verdict::Optimized(Optimized { mut versions, dispatch }) => {
+                let usual = versions.remove(0);
+                Finding {
+                    status: Status::Optimized,
+                    reason: Some(grounds(&usual, planner)),
+                    recipe: Some(usual.recipe.to_string()),
+                    precedents: usual.choice.precedents,
+                    prediction: usual.prediction,
+                    choice: dispatch.map(|it| if it.choices.times_original() { "timing" } else { "sizes" }),
+                    other_recipes: versions.iter().map(|other| other.recipe.to_string()).collect(),
+                    scratch: usual.scratch_note,
+                    emitted,
+                    ..blank
+                }
+            }
         })
     }
 
@@ -142,6 +157,17 @@ fn grounds(optimization: &Optimization, planner: &Planner) -> String {
     }
 }
 
+fn predicted(Prediction { assumed_trips, threads, seconds, original_seconds, .. }: &Prediction) -> String {
+    let threads = if *threads > 1 { format!(" on {threads} threads") } else { String::new() };
+    let sizes = assumed_trips.map_or(String::new(), |trips| format!(", if each unknown size is {trips}"));
+    format!("{}{threads} against {}{sizes}", time(*seconds), time(*original_seconds))
+}
+
+fn largest_terms(prediction: &Prediction) -> String {
+    let terms = prediction.terms.iter().map(|it| format!("{} {:.0}%", it.term, 100.0 * it.share));
+    terms.collect::<Vec<_>>().join(", ")
+}
+
 impl Display for Finding {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let Finding { file, line, function, depth, .. } = self;
@@ -154,10 +180,19 @@ impl Display for Finding {
         let precedents: Vec<String> =
             self.precedents.iter().take(SHOWN_PRECEDENTS).map(Precedent::to_string).collect();
         let precedents = (!precedents.is_empty()).then(|| precedents.join(", "));
+        let other_recipes = self.other_recipes.first().map(|_| self.other_recipes.join(" or "));
+        let choice = self.choice.map(|basis| match basis {
+            "timing" => "by predicted time, and then by timing the original against it".to_owned(),
+            _ => "by predicted time alone, since the flags let its last bits differ".to_owned(),
+        });
         let fields = [
             ("recipe", &self.recipe),
             ("because", &self.reason),
             ("precedents", &precedents),
+            ("predicted", &self.prediction.as_ref().map(predicted)),
+            ("spent on", &self.prediction.as_ref().map(largest_terms)),
+            ("other sizes", &other_recipes),
+            ("chosen", &choice),
             ("strides", &self.strides),
             ("scratch", &self.scratch),
             ("remedy", &self.remedy),

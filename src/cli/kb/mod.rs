@@ -105,6 +105,9 @@ fn export(store: &Store, file: &Path, built_in: bool, fit_weights: bool) -> Resu
     if fit_weights {
         archive.weights = Some(Weights::fit(&archive.instances()));
     }
+    if let Some(coefficients) = store.coefficients()? {
+        archive.weights.get_or_insert_default().coefficients = coefficients;
+    }
     archive.write(file)?;
     Ok(format!("exported {} instances to {}", archive.len(), file.display()))
 }

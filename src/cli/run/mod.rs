@@ -13,10 +13,10 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use nestwise_compiler::{Backend, Isa};
 use nestwise_kb::Strategy;
-use nestwise_runtime::adaptive::{Algorithm, Policy, Report, Session, Source, Subject};
-use nestwise_runtime::cache::Cache;
+use nestwise_runtime::adaptive::{Algorithm, Policy, Preparation, Report, Session, Source, Subject};
+use nestwise_runtime::cache::{Cache, Key};
 use nestwise_runtime::pool;
-use nestwise_toolchain::program::{FIRST_FLAGS, Program, at_exit};
+use nestwise_toolchain::program::{Description, FIRST_FLAGS, Program, at_exit};
 use nestwise_toolchain::{CommandLine, Compiler, switched_on};
 use nestwise_transforms::Recipe;
 
@@ -91,39 +91,54 @@ pub fn main(args: Args) -> Result<ExitCode> {
     let line = CommandLine::parse(FIRST_FLAGS.map(OsString::from).into_iter().chain(flags));
     let (compiler, cache) = (Compiler::from_environment()?, Cache::from_environment());
 
-    let mut program = Program::build(&compiler, &line, &cache)?;
+    let prepare = |identity, description: &Description| {
+        let nests: Vec<_> = description.units.iter().flatten().flat_map(|site| &site.nest).collect();
+        Preparation::new(policy.clone(), subject(identity, description, &compiler), cache.clone(), &nests)
+    };
+    let mut early = None;
+    let mut announce = |identity, description: &Description| early = Some(prepare(identity, description));
+    let mut program = Program::build_announcing(&compiler, &line, &cache, &mut announce)?;
     _ = io::stderr().write_all(&program.warnings);
     let arguments: Vec<_> = [line.sources()[0].with_extension("").into()].into_iter().chain(words).collect();
     let threads = policy.threads;
     if program.description.plain.is_none() {
-        let refusal = host(program, policy, &compiler, &cache, reporter.clone(), &arguments)?;
+        let is_served =
+            policy.backend.is_none_or(|backend| backend.isa(widest_isa(&program.description)).is_some());
+        ensure!(is_served, "the wide back end needs AVX2, which this processor or the flags do not allow");
+        let preparation = early.unwrap_or_else(|| prepare(program.identity, &program.description));
+        let refusal = host(program, preparation, reporter.clone(), &arguments)?;
         program = Program::build_plain(&compiler, &line, &cache, &format!("it does not load: {refusal:#}"))?;
+    } else if let Some(unused) = early {
+        unused.abandon();
     }
     reporter.publish(&Report::new(0.0, threads, 0.0, Vec::new()), program.description.plain.as_deref());
     match program.execute(&arguments)? {}
 }
 
+fn widest_isa(description: &Description) -> Isa {
+    description.dialect.isa.min(Isa::detect())
+}
+
+fn subject(identity: Key, description: &Description, compiler: &Compiler) -> Subject {
+    let compiler = compiler.clone();
+    Subject {
+        identity,
+        isa: widest_isa(description),
+        host: description.dialect.host_compiler(),
+        host_compiler: Box::new(move || compiler.command()),
+        host_compiler_version: description.dialect.version.clone(),
+    }
+}
+
 /// Runs the program in this process, or says why it would not load.
 fn host(
     program: Program,
-    policy: Policy,
-    compiler: &Compiler,
-    cache: &Cache,
+    preparation: Preparation,
     reporter: Reporter,
     arguments: &[OsString],
 ) -> Result<anyhow::Error> {
-    let (dialect, compiler) = (&program.description.dialect, compiler.clone());
-    let isa = dialect.isa.min(Isa::detect());
-    let is_served = policy.backend.is_none_or(|backend| backend.isa(isa).is_some());
-    ensure!(is_served, "the wide back end needs AVX2, which this processor or the flags do not allow");
-    let subject = Subject {
-        identity: program.identity,
-        isa,
-        host_compiler: Box::new(move || compiler.command()),
-        host_compiler_version: dialect.version.clone(),
-    };
     let sites: Vec<_> = program.sites().cloned().collect();
-    let session = Session::start(policy, subject, cache.clone());
+    let session = Session::start(preparation);
     // Before the program's constructors, so that it runs after all of the program's own handlers.
     at_exit(move || session.finish().iter().for_each(|report| reporter.publish(report, None)));
     let mut loaded = match program.load() {

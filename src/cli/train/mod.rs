@@ -3,7 +3,7 @@
 mod calibrate;
 mod plot;
 mod scores;
-mod table;
+pub(super) mod table;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -131,7 +131,7 @@ struct Shard {
 }
 
 pub fn train(args: TrainArgs) -> Result<ExitCode> {
-    let (programs, _corpus) = Selection::from(args.selection).programs()?;
+    let (programs, _corpus) = Selection::from(args.selection).programs_in_all_settings()?;
     let programs: Vec<Program> =
         programs.into_iter().skip(args.shard.index - 1).step_by(args.shard.count).collect();
     if programs.is_empty() {
@@ -156,7 +156,7 @@ pub fn evaluate(EvaluateArgs { trials, draws, seed, rig, selection }: EvaluateAr
 }
 
 /// Shows each nest's `best` fastest recipes, and those that were named for it.
-fn report(Searched { campaign, stop, named }: &Searched, best: usize) -> Result<ExitCode> {
+fn report(Searched { campaign, stop, named, is_refitted }: &Searched, best: usize) -> Result<ExitCode> {
     let mut table = table::new(&["nest", ">trials", ">original", ">time", ">speed-up", "recipe"]);
     for (at, search) in campaign.searches.iter().enumerate() {
         let original = search.nest.original;
@@ -181,6 +181,9 @@ fn report(Searched { campaign, stop, named }: &Searched, best: usize) -> Result<
     match searches().map(|search| search.faults).sum() {
         0 => {}
         faults => writeln!(out, "Discarded as faulty: {faults}. NESTWISE_LOG=info lists them.")?,
+    }
+    if *is_refitted {
+        writeln!(out, "The cost model is fitted to these trials.")?;
     }
     writeln!(out, "The search stopped because {stop}.")?;
     Ok(ExitCode::SUCCESS)

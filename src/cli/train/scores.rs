@@ -7,6 +7,8 @@ use super::table;
 
 /// Below this speed-up a search has no gain to take a share of.
 const LEAST_GAIN: f64 = 1.05;
+/// And below this one a choice is slower than the original, beyond noise.
+const SLOWER: f64 = 0.95;
 
 /// Of one method, on one nest or as the mean of several.
 struct Figures {
@@ -16,6 +18,7 @@ struct Figures {
     search_best: f64,
     /// The geometric mean of the search's best time over the chosen time.
     closeness: f64,
+    slower_share: f64,
 }
 
 pub fn text(scores: &[Score]) -> String {
@@ -29,13 +32,26 @@ pub fn text(scores: &[Score]) -> String {
     let trials: Vec<f64> = scores.iter().map(|score| score.trials as f64).collect();
     format!(
         "{}{}Figures are speed-ups over the original, timed afresh, on {} nests.\n\
-         The search had {} to {} trials for each nest, {} at the median.\n",
+         The search had {} to {} trials for each nest, {} at the median.\n{}",
         details.concat(),
         summaries.concat(),
         scores.len(),
         trials.iter().copied().fold(f64::INFINITY, f64::min),
         trials.iter().copied().fold(0.0, f64::max),
         lower_median(&trials),
+        model_errors(scores),
+    )
+}
+
+fn model_errors(scores: &[Score]) -> String {
+    let of_times = scores.iter().flat_map(|score| score.errors.iter().copied());
+    let of_speed_ups =
+        scores.iter().flat_map(|score| score.errors.iter().skip(1).map(|error| error - score.errors[0]));
+    let factor = |errors: Vec<f64>| if errors.is_empty() { 1.0 } else { lower_median(&errors).exp() };
+    format!(
+        "With the family left out, the cost model is off by a factor of {:.2} at the median for a time, and {:.2} for a speed-up.\n",
+        factor(of_times.map(f64::abs).collect()),
+        factor(of_speed_ups.map(f64::abs).collect()),
     )
 }
 
@@ -79,16 +95,16 @@ fn by_method(scores: &[Score], omitted: Omitted) -> String {
         ">search best",
         ">share of the gain",
         ">best time / chosen time",
+        ">slower than the original",
     ]);
     for method in Method::ALL {
         let figures = Figures::of(scores, omitted, method);
         let numbers = [figures.best, figures.average, figures.deviation, figures.search_best].map(number);
-        table.add_row(
-            [method.name().into()]
-                .into_iter()
-                .chain(numbers)
-                .chain([figures.share(), number(figures.closeness)]),
-        );
+        table.add_row([method.name().into()].into_iter().chain(numbers).chain([
+            figures.share(),
+            number(figures.closeness),
+            format!("{:.0}%", 100.0 * figures.slower_share),
+        ]));
     }
     table.trim_fmt()
 }
@@ -105,6 +121,9 @@ impl Figures {
             average: mean(draws().map(|(_, draws)| mean(draws.iter().copied()))),
             deviation: mean(draws().map(|(_, draws)| deviation(draws))),
             search_best: mean(scores.iter().map(|score| score.search_best)),
+            slower_share: mean(
+                draws().flat_map(|(_, draws)| draws.iter().map(|&draw| f64::from(draw < SLOWER))),
+            ),
             closeness: geometric_mean(
                 draws().flat_map(|(score, draws)| draws.iter().map(|draw| draw / score.search_best)),
             ),
@@ -131,6 +150,7 @@ mod tests {
             trials: 1,
             search_best,
             chosen: [(key, draws.to_vec())].into(),
+            errors: Vec::new(),
         };
         Figures::of(&nests.iter().map(score).collect::<Vec<_>>(), key.0, key.1)
     }
@@ -145,5 +165,10 @@ mod tests {
     fn closeness_weighs_every_nest_alike() {
         let figures = figures(&[(100.0, &[100.0]), (4.0, &[1.0])]);
         assert_eq!((figures.share(), number(figures.closeness)), ("97%".into(), "0.50".into()));
+    }
+
+    #[test]
+    fn only_a_loss_beyond_noise_counts_as_slower() {
+        assert_eq!(figures(&[(2.0, &[2.0, 0.98]), (2.0, &[0.5, 1.0])]).slower_share, 0.25);
     }
 }

@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail};
-use nestwise_compiler::c::{Build, Optimized, Threads, ahead_of_time};
+use nestwise_compiler::c::{self, Build, Threads, ahead_of_time};
 use nestwise_frontend::{Hookup, Unit};
-use nestwise_optimizer::Verdict;
-use nestwise_optimizer::cost::LEAST_WORK;
+use nestwise_optimizer::{Dispatch, Optimized, Verdict};
 use nestwise_runtime::contain;
 
 use crate::planner::{Planner, UnusablePin};
@@ -118,9 +117,12 @@ impl Rewriter<'_> {
             for verdict in planner.decide(nest, site.threaded).context(place.clone())?.into_verdicts() {
                 match verdict {
                     Verdict::Kept(why) => tracing::info!("{place}: kept: {why}"),
-                    Verdict::Optimized(optimization) => {
-                        tracing::info!("{place}: optimized: {}", optimization.recipe);
-                        chosen.push((index, nest, optimization));
+                    Verdict::Optimized(optimized) => {
+                        optimized
+                            .versions
+                            .iter()
+                            .for_each(|how| tracing::info!("{place}: optimized: {}", how.recipe));
+                        chosen.push((index, nest, optimized));
                     }
                 }
             }
@@ -129,27 +131,49 @@ impl Rewriter<'_> {
             return Ok(None);
         }
 
-        let nests = chosen.iter().map(|(index, nest, how)| {
+        let sites = chosen.iter().map(|(index, nest, Optimized { versions, dispatch })| {
             let threads = match unit.sites()[*index].threaded {
                 _ if !dialect.options.openmp => Threads::None,
                 true => Threads::Team,
                 false => Threads::Pool,
             };
-            Optimized { nest, guard: &how.guard, kernels: &how.kernels, threads }
+            let versions = versions.iter().map(|how| c::Optimized {
+                nest,
+                guard: &how.guard,
+                kernels: &how.kernels,
+                threads,
+            });
+            c::Site {
+                versions: versions.collect(),
+                choices: dispatch.as_ref().map(|dispatch| &dispatch.choices),
+            }
         });
         let build = Build { architecture: dialect.architecture, isa: dialect.isa };
-        let code = ahead_of_time(&nests.collect::<Vec<_>>(), build);
-        let least_work = if planner.eager { 0 } else { LEAST_WORK };
-        let mut hookups: Vec<Option<Hookup>> = vec![None; unit.sites().len()];
-        for ((index, ..), enter) in chosen.iter().zip(code.enter) {
-            let enter = match hookups[*index].take() {
-                Some(earlier) => format!("({} || {enter})", earlier.enter),
-                None => enter,
-            };
-            hookups[*index] = Some(Hookup { least_work: format!("{least_work}L"), enter, leave: None });
-        }
+        let code = ahead_of_time(&sites.collect::<Vec<_>>(), build);
+        let hookup_of = |site: usize| {
+            let own = chosen.iter().zip(&code.enter).filter(|((index, ..), _)| *index == site);
+            hookup(
+                &own.map(|((.., optimized), enter)| (optimized.dispatch.as_ref(), &enter[..]))
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let hookups: Vec<Option<Hookup>> = (0..unit.sites().len()).map(hookup_of).collect();
         Ok(Some(unit.rewrite(code.prelude.as_bytes(), &hookups)))
     }
+}
+
+/// For a site's ways in, which are tried in turn.
+fn hookup(entries: &[(Option<&Dispatch>, &str)]) -> Option<Hookup> {
+    let least_work =
+        entries.iter().map(|(dispatch, _)| dispatch.map_or(0, |dispatch| dispatch.least_work)).min()?;
+    let enter: Vec<&str> = entries.iter().map(|(_, enter)| *enter).collect();
+    let times_original =
+        entries.iter().flat_map(|(dispatch, _)| dispatch).any(|it| it.choices.times_original());
+    Some(Hookup {
+        least_work: format!("{}L", least_work.min(i32::MAX as u64)),
+        enter: format!("({})", enter.join(" || ")),
+        leave: times_original.then(|| c::LEAVE.into()),
+    })
 }
 
 /// Spares most files without loops a second question to the compiler.

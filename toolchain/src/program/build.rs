@@ -41,7 +41,7 @@ pub(super) struct Built {
 }
 
 impl Builder<'_> {
-    pub(super) fn build(&self, plain: Option<&str>) -> Result<Built> {
+    pub(super) fn build(&self, plain: Option<&str>, announce: &mut dyn FnMut(&Description)) -> Result<Built> {
         let began = SystemTime::now();
         let sources = self.line.sources();
         let first = self.compiler.preprocess(self.line, sources[0])?;
@@ -56,7 +56,7 @@ impl Builder<'_> {
         let mut description =
             Description { dialect: first.dialect, units: Vec::new(), plain, may_handle_signals: false };
         let object = self.folder.join("program");
-        let (link, warnings) = match self.shared_object(&texts, &mut description, &object)? {
+        let (link, warnings) = match self.shared_object(&texts, &mut description, &object, announce)? {
             Some(built) => built,
             None => {
                 let link = output_of(&mut self.link_command(&object, None))?;
@@ -77,6 +77,7 @@ impl Builder<'_> {
         texts: &[Vec<u8>],
         description: &mut Description,
         object: &Path,
+        announce: &mut dyn FnMut(&Description),
     ) -> Result<Option<(Output, Vec<u8>)>> {
         if description.plain.is_some() {
             return Ok(None);
@@ -96,6 +97,8 @@ impl Builder<'_> {
             description.plain = Some("no nest is modelled".into());
             return Ok(None);
         }
+
+        announce(description);
 
         // Preprocessed text warns differently, so the diagnostics come from the user's own sources.
         let check =

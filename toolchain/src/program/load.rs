@@ -30,8 +30,8 @@ unsafe extern "C" {
 /// The program's `struct nestwise_site`. All zeros, as it is while constructors run, means unhooked.
 #[repr(C)]
 struct Slot {
-    enter: Option<unsafe extern "C" fn(&Hooked, *const u64, &mut [u64; 2]) -> c_int>,
-    leave: Option<extern "C" fn(&Hooked, &mut [u64; 2])>,
+    enter: Option<unsafe extern "C" fn(&Hooked, *const u64, &mut [u64; 3]) -> c_int>,
+    leave: Option<extern "C" fn(&Hooked, &mut [u64; 3])>,
     hooked: Option<&'static Hooked>,
 }
 
@@ -143,11 +143,11 @@ impl LoadedProgram {
 
     /// Sends the entries of a modelled site to `hooks`.
     pub fn hook(&mut self, site: usize, hooks: &'static dyn Hooks) {
-        unsafe extern "C" fn enter(hooked: &Hooked, frame: *const u64, state: &mut [u64; 2]) -> c_int {
+        unsafe extern "C" fn enter(hooked: &Hooked, frame: *const u64, state: &mut [u64; 3]) -> c_int {
             // SAFETY: the rewritten site passes the frame of its nest.
             unsafe { hooked.hooks.enter(std::slice::from_raw_parts(frame, hooked.frame_words), state).into() }
         }
-        extern "C" fn leave(hooked: &Hooked, state: &mut [u64; 2]) {
+        extern "C" fn leave(hooked: &Hooked, state: &mut [u64; 3]) {
             hooked.hooks.leave(state);
         }
         let LoadedSite { slot, frame_words, .. } = self.sites[site].expect("a modelled site");

@@ -53,12 +53,22 @@ struct Manifest {
 impl Program {
     /// `line` is complete: the caller has put [`FIRST_FLAGS`] in it.
     pub fn build(compiler: &Compiler, line: &CommandLine, cache: &Cache) -> Result<Program> {
-        Program::obtain(compiler, line, cache, None)
+        Program::build_announcing(compiler, line, cache, &mut |_, _| {})
+    }
+
+    /// If it has to be compiled, `announce` gets its identity and its nests before the host compiler does.
+    pub fn build_announcing(
+        compiler: &Compiler,
+        line: &CommandLine,
+        cache: &Cache,
+        announce: &mut dyn FnMut(Key, &Description),
+    ) -> Result<Program> {
+        Program::obtain(compiler, line, cache, None, announce)
     }
 
     /// The ordinary executable, for a program that would not load.
     pub fn build_plain(compiler: &Compiler, line: &CommandLine, cache: &Cache, why: &str) -> Result<Program> {
-        Program::obtain(compiler, line, cache, Some(why))
+        Program::obtain(compiler, line, cache, Some(why), &mut |_, _| {})
     }
 
     /// All sites, in the order by which [`LoadedProgram::hook`] numbers them.
@@ -71,6 +81,7 @@ impl Program {
         line: &CommandLine,
         cache: &Cache,
         plain: Option<&str>,
+        announce: &mut dyn FnMut(Key, &Description),
     ) -> Result<Program> {
         check(line)?;
         let identity = inputs::identity(compiler, line);
@@ -84,7 +95,8 @@ impl Program {
         }
 
         let folder = TemporaryFolder::new()?;
-        let built = Builder { compiler, line, folder: folder.path() }.build(plain)?;
+        let built = Builder { compiler, line, folder: folder.path() }
+            .build(plain, &mut |description| announce(identity, description))?;
         let (description, mut object) = (built.description, built.object);
         if let Some(inputs) = built.inputs {
             let bytes = fs::read(&object)?;

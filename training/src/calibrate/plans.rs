@@ -85,7 +85,8 @@ pub fn survey(nests: Vec<HotNest>, deadline: Instant, seed: u64) -> Result<Surve
         speed_up: -plan.costs[1],
     };
     let over_assumed = |Specimen { nest, .. }: &Specimen| {
-        nest.original / (nest.work * default.assumed_seconds(&nest.compiler.nest))
+        nest.original
+            / default.settings.assumed_seconds(&nest.compiler.nest, nest.compiler.baseline.host, &nest.frame)
     };
     Ok(Survey {
         measured: search.measured().iter().map(level).collect(),

@@ -3,10 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nestwise_kb::{Instance, Knowledge, Origin, Strategy, Weights};
+use nestwise_optimizer::cost::{CostModel, Observation};
+use nestwise_optimizer::{self as optimizer, Recipes, Situation};
 use nestwise_transforms::Recipe;
 
 use crate::campaign::NestSearch;
 use crate::codegen::on_all_cores;
+use crate::costs::observations;
+use crate::nests::HotNest;
 use crate::programs::Program;
 use crate::progress::Progress;
 
@@ -47,9 +51,9 @@ impl Method {
     }
 }
 
-/// One [`Advice`] for each search.
-pub fn advise(searches: &[NestSearch], stored: &[Instance], seeds: &[u64]) -> Vec<Advice> {
-    let evidence = Evidence::new(searches, stored);
+/// For each search, its [`Advice`] and the cost model's errors on it.
+pub fn advise(searches: &[NestSearch], stored: &[Instance], seeds: &[u64]) -> (Vec<Advice>, Vec<Vec<f64>>) {
+    let (evidence, observations) = (Evidence::new(searches, stored), observations(searches));
     let groups = |omitted: Omitted| {
         let groups: BTreeSet<&str> =
             searches.iter().map(|search| omitted.group(&search.nest.program)).collect();
@@ -58,9 +62,13 @@ pub fn advise(searches: &[NestSearch], stored: &[Instance], seeds: &[u64]) -> Ve
     let folds: Vec<(Omitted, &str)> = Omitted::ALL.into_iter().flat_map(groups).collect();
     let progress = Progress::steps("fitting folds", folds.len() + groups(Omitted::Family).count());
 
-    // Fitting is slow, so a kernel's fold takes the weights that were fitted without its whole family.
+    // Fitting is slow, so a kernel's fold takes the weights and costs that were fitted without its whole family.
     let weights = on_all_cores(groups(Omitted::Family).collect(), |(omitted, family)| {
-        progress.step((family, Weights::fit(evidence.instances(&evidence.split(omitted, family).1))))
+        let known = evidence.split(omitted, family).1;
+        let observed: Vec<&[Observation]> = known.iter().map(|&at| &observations[at][..]).collect();
+        let mut weights = Weights::fit(evidence.instances(&known));
+        weights.coefficients = CostModel::first_guess().fitted(&observed).coefficients();
+        progress.step((family, weights))
     });
     let weights: BTreeMap<&str, Weights> = weights.into_iter().collect();
 
@@ -76,7 +84,7 @@ pub fn advise(searches: &[NestSearch], stored: &[Instance], seeds: &[u64]) -> Ve
             };
             let draws = Method::ALL.map(|method| match method {
                 Method::Iblo => seeds.iter().map(|seed| ask(Strategy::Iblo, seed)).collect(),
-                Method::Learned => vec![ask(Strategy::Learned, &0)],
+                Method::Learned => vec![decided(&searches[at].nest, &knowledge).into_iter().collect()],
                 Method::Random => seeds.iter().map(|seed| ask(Strategy::Random, seed)).collect(),
                 Method::Fixed => vec![fixed.into_iter().cloned().collect()],
             });
@@ -86,7 +94,21 @@ pub fn advise(searches: &[NestSearch], stored: &[Instance], seeds: &[u64]) -> Ve
     });
     let mut advice = vec![Advice::new(); searches.len()];
     advised.into_iter().flatten().for_each(|(at, part)| advice[at].extend(part));
-    advice
+    let errors = |(search, observed): (&NestSearch, &Vec<Observation>)| {
+        let model =
+            CostModel::first_guess().with(&weights[Omitted::Family.group(&search.nest.program)].coefficients);
+        observed.iter().map(|observation| model.error(observation)).collect()
+    };
+    (advice, searches.iter().zip(&observations).map(errors).collect())
+}
+
+/// What the optimizer makes of this knowledge.
+fn decided(nest: &HotNest, knowledge: &Knowledge) -> Option<Recipe> {
+    let (compiler, recipes) =
+        (&nest.compiler, Recipes::Advised(optimizer::Advice::learned(&knowledge, false)));
+    let situation =
+        Situation { sizes: Some(&nest.frame), ..compiler.situation(compiler.generator.backend(), recipes) };
+    compiler.optimize(&situation).ok().map(|how| how.recipe)
 }
 
 /// What the searches measured, by search.

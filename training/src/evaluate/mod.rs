@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use nestwise_kb::{Origin, Store};
-use nestwise_optimizer::Recipes;
 use nestwise_transforms::Recipe;
 
 use self::folds::Advice;
@@ -38,6 +37,9 @@ pub struct Score {
     pub search_best: f64,
     /// One for each draw.
     pub chosen: BTreeMap<(Omitted, Method), Vec<f64>>,
+    /// Of the cost model without the nest's family, on the original and then on some trials: the logarithms of
+    /// predicted over measured times.
+    pub errors: Vec<f64>,
 }
 
 /// One nest's choices, compiled.
@@ -53,7 +55,7 @@ struct CompiledChoices {
 
 pub fn evaluate(selection: &Selection, options: Options) -> Result<Vec<Score>> {
     let limits = Limits { began: Instant::now(), budget: None, trials: Some(options.trials) };
-    let (programs, _corpus) = selection.programs()?;
+    let (programs, _corpus) = selection.programs_in_all_settings()?;
     let families: HashSet<&str> = programs.iter().map(|program| Omitted::Family.group(program)).collect();
     ensure!(families.len() > 1, "leaving a family out takes programs of at least two families");
     let mut campaign =
@@ -62,7 +64,7 @@ pub fn evaluate(selection: &Selection, options: Options) -> Result<Vec<Score>> {
 
     let searches = &campaign.searches;
     let seeds: Vec<u64> = (0..options.draws).map(|draw| options.seed.wrapping_add(draw)).collect();
-    let advice = folds::advise(searches, &Store::home()?.instances()?, &seeds);
+    let (advice, errors) = folds::advise(searches, &Store::home()?.instances()?, &seeds);
 
     let progress = Progress::steps("compiling choices", searches.len());
     let compiled = on_all_cores(searches.iter().zip(advice).collect(), |(search, advice)| {
@@ -70,7 +72,8 @@ pub fn evaluate(selection: &Selection, options: Options) -> Result<Vec<Score>> {
     });
     drop(progress);
     let progress = Progress::steps("timing choices", searches.len());
-    let scores = searches.iter().zip(compiled).map(|(search, choices)| progress.step(choices.time(search)));
+    let timed = searches.iter().zip(compiled).zip(errors);
+    let scores = timed.map(|((search, choices), errors)| progress.step(choices.time(search, errors)));
     scores.collect()
 }
 
@@ -81,14 +84,7 @@ impl CompiledChoices {
             search.explorer.ranking().into_iter().take_while(|trial| trial.1 < search.nest.original);
         choices.search_best = choices.first_legal(compiler, winners.map(|(recipe, _)| recipe));
         for (key, draws) in advice {
-            let choose = |candidates: Vec<Recipe>| match key.1 {
-                Method::Learned => {
-                    let situation =
-                        compiler.situation(compiler.generator.backend(), Recipes::Borrowed(&candidates));
-                    choices.first_legal(compiler, compiler.optimize(&situation).iter().map(|how| &how.recipe))
-                }
-                _ => choices.first_legal(compiler, candidates.iter()),
-            };
+            let choose = |candidates: Vec<Recipe>| choices.first_legal(compiler, candidates.iter());
             let chosen = draws.into_iter().map(choose).collect();
             choices.chosen.insert(key, chosen);
         }
@@ -118,7 +114,7 @@ impl CompiledChoices {
         })
     }
 
-    fn time(self, search: &NestSearch) -> Result<Score> {
+    fn time(self, search: &NestSearch, errors: Vec<f64>) -> Result<Score> {
         let (nest, times) = (&search.nest, search.nest.time_evenly(&self.codes)?);
         let speed_up = |code: Option<usize>| code.map_or(1.0, |code| nest.original / times[code]);
         let speed_ups = |(key, codes): (_, Vec<_>)| (key, codes.into_iter().map(speed_up).collect());
@@ -127,6 +123,7 @@ impl CompiledChoices {
             trials: search.explorer.trials(),
             search_best: speed_up(self.search_best),
             chosen: self.chosen.into_iter().map(speed_ups).collect(),
+            errors,
         })
     }
 }

@@ -67,7 +67,7 @@ pub fn main() -> Result<ExitCode> {
 }
 
 impl Hooks for Watch {
-    unsafe fn enter(&self, frame: &[u64], state: &mut [u64; 2]) -> bool {
+    unsafe fn enter(&self, frame: &[u64], state: &mut [u64; 3]) -> bool {
         let work =
             if ORIGINAL_RUN.get().is_some() { 0.0 } else { contain(|| self.nest.work(frame)).unwrap_or(0.0) };
         let grown = |known: u64| (work > GROWTH * known as f64).then_some(work as u64);
@@ -76,11 +76,11 @@ impl Hooks for Watch {
             // SAFETY: our caller vouches for the frame.
             process::keeping_errno(|| unsafe { self.leave_station(frame) });
         }
-        *state = [now(), work as u64];
+        *state = [now(), work as u64, 0];
         false
     }
 
-    fn leave(&self, &mut [began, work]: &mut [u64; 2]) {
+    fn leave(&self, &mut [began, work, _]: &mut [u64; 3]) {
         let nanoseconds = (now() - began).max(1);
         if let Some(run) = ORIGINAL_RUN.get().filter(|_| work > 0) {
             run.finish(nanoseconds as f64 * 1e-9);

@@ -102,6 +102,6 @@ impl Pace {
             (2, Some(best)) => least < 1.4 * best,
             (_, Some(best)) => least < 1.15 * best && runs < 5,
         };
-        contends && spent < CONTENDER_SECONDS || spent < CHEAP_SECONDS && runs < 20
+        contends && spent < CONTENDER_SECONDS || spent < CHEAP_SECONDS && runs < 40
     }
 }

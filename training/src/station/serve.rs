@@ -84,7 +84,7 @@ impl Server<'_> {
         Ok(())
     }
 
-    /// The least of the code's times. Its first run is checked.
+    /// The least of the code's times, with its guard's. Its first run is checked.
     fn trial(&self, memory: &Memory, guard: &Guard, artifact: &Artifact, pace: Pace) -> Outcome {
         let code = match artifact.load("trial") {
             Ok(code) => code,
@@ -93,14 +93,12 @@ impl Server<'_> {
         let (mut least, mut spent) = (f64::INFINITY, 0.0);
         for runs in 1.. {
             memory.restore();
-            // SAFETY: `serve` was promised a real frame, and its memory is as it was at the entry.
-            if runs == 1 && !unsafe { guard.passes(self.nest, self.frame) } {
-                return Outcome::NotRun;
-            }
             process::set_alarm(pace.limit());
             let began = Instant::now();
-            // SAFETY: the code is loaded and its guard passes.
-            let ran = unsafe { pool::run(code.entry(), self.frame, self.threads) };
+            // SAFETY: `serve` was promised a real frame, its memory is as it was at the entry, and the code is loaded.
+            let ran = unsafe {
+                guard.passes(self.nest, self.frame) && pool::run(code.entry(), self.frame, self.threads)
+            };
             let seconds = began.elapsed().as_secs_f64();
             process::set_alarm(0.0);
             if !ran {

@@ -1,12 +1,13 @@
 //! A checked schedule with its storage decided: all that code generation needs.
 
 mod facts;
+mod groups;
 mod pack;
+pub(crate) mod scratch;
 mod storage;
 mod utf;
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use nestwise_ir::{Affine, Array, BinaryOp, Cond, Guard, Nest, Storage, Stride};
 
@@ -18,7 +19,9 @@ use crate::symbols::level;
 use crate::tree::{Marks, Position, Tree, positions};
 use crate::{Recipe, Refusal, coincide};
 
-pub use facts::Scheduled;
+pub use facts::{PanelFill, Scheduled};
+pub use groups::{Group, TASK_GRAIN, VectorUnit};
+pub use scratch::{Block, TILE_SIZED_BYTES, TOUCHED_PER_SCRATCH};
 
 /// Sixteen lanes gather with 32-bit offsets, so a step between lanes must be below this many bytes.
 pub const GATHER_STEP_LIMIT: i64 = 1 << 26;
@@ -34,9 +37,9 @@ pub struct Plan {
     pub homes: BTreeMap<Array, Home>,
     /// In order, without the copies that storage adds.
     pub statements: Vec<Scheduled>,
+    /// The program's memory, which bounds the scratch memory. `None` where no original could run instead.
+    pub touched: Option<Vec<Block>>,
     pub(crate) recipe: Recipe,
-    model: Rc<Model>,
-    trees: Vec<Tree>,
     guard: Guard,
     mappings: String,
 }
@@ -67,8 +70,8 @@ struct Draft<'a> {
     placed: Vec<Placed>,
     nest: Nest,
     homes: BTreeMap<Array, Home>,
-    /// For each panel that is not transposed, its reader and the loops that use it again.
-    plain_copies: Vec<(usize, Vec<usize>)>,
+    /// Each with the position of its reader.
+    fills: Vec<(usize, PanelFill)>,
     before: Vec<Insertion>,
     after: Vec<Insertion>,
 }
@@ -76,7 +79,7 @@ struct Draft<'a> {
 impl Plan {
     /// Also tells whether anything was packed.
     pub(crate) fn new(
-        model: &Rc<Model>,
+        model: &Model,
         legal: &Legal,
         mut guard: Guard,
         pack: bool,
@@ -94,8 +97,8 @@ impl Plan {
         };
         let placed: Option<_> = positions.iter().map(place).collect();
         let placed = placed.ok_or_else(|| Refusal::Illegal("it leaves gaps in a loop".into()))?;
-        let (nest, (homes, plain_copies, before, after)) = (model.nest.clone(), Default::default());
-        let mut draft = Draft { model, positions, placed, nest, homes, plain_copies, before, after };
+        let (nest, (homes, fills, before, after)) = (model.nest.clone(), Default::default());
+        let mut draft = Draft { model, positions, placed, nest, homes, fills, before, after };
         guard.condition = Cond::all([guard.condition, draft.gathers_reach()]);
         guard.may_coincide = coincide::pairs(model, legal.trees());
         let packed = pack && pack::pack(&mut draft)?;
@@ -111,8 +114,7 @@ impl Plan {
                 homes,
                 recipe: Recipe::default(),
                 statements,
-                model: model.clone(),
-                trees: legal.trees().to_vec(),
+                touched: None,
                 guard,
                 mappings,
             },

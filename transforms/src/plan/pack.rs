@@ -8,7 +8,7 @@ use isl_rs::Map;
 use nestwise_ir::{Access, Affine, ArrayInfo, Cond, Expr, Statement, Storage};
 
 use super::storage::{Window, is_inside, is_settled, is_small, window};
-use super::{Draft, Home, Insertion, Item};
+use super::{Draft, Home, Insertion, Item, PanelFill};
 use crate::dependences::{Dependence, End, elements, flows, last_writes};
 use crate::isl::Isl;
 use crate::legality::reaches;
@@ -31,8 +31,6 @@ struct Panel {
     /// The subscripts that move inside those loops, the lanes' last.
     windows: Vec<(usize, Window)>,
     array: nestwise_ir::Array,
-    /// The loops that use it again, unless it is transposed, which repays itself sooner.
-    plain_reuse: Option<Vec<usize>>,
 }
 
 pub fn pack(draft: &mut Draft) -> Result<bool, Refusal> {
@@ -52,7 +50,6 @@ pub fn pack(draft: &mut Draft) -> Result<bool, Refusal> {
                 && let Some(fill) = panel.fill(draft)
                 && let Some(repeats) = panel.repeats(draft, read.access)?
             {
-                draft.plain_copies.extend(panel.plain_reuse.clone().map(|loops| (reader, loops)));
                 panel.install(draft, fill, repeats);
                 count += 1;
             }
@@ -75,14 +72,14 @@ impl Panel {
             return None;
         }
         let inside_tiles = loops.iter().rposition(|marks| marks.is_tile()).map_or(0, |tile| tile + 1);
-        let transposes = movement(draft.model, &source, lane) != Movement::Unit;
+        let transposes = movement(&draft.model.nest, &source, lane) != Movement::Unit;
         let repays =
             |depth: usize| transposes || placed.most_trips(depth).is_none_or(|trips| trips >= FEW_TRIPS);
         let reusing = (inside_tiles..loops.len())
             .filter(|&depth| !moves(&source, depth) && !placed.is_pinned_at(depth) && repays(depth));
         let first_lockstep = loops.iter().position(|marks| marks.is_lockstep())?;
         let element = i64::from(draft.nest.arrays[source.array].element.bytes());
-        reusing.clone().map(|depth| depth.min(first_lockstep)).find_map(|scope| {
+        reusing.map(|depth| depth.min(first_lockstep)).find_map(|scope| {
             if scope > 0 && loops[scope - 1].threads == Threads::Pipeline {
                 return None;
             }
@@ -106,7 +103,6 @@ impl Panel {
                 scope,
                 windows,
                 array: draft.nest.arrays.next_key(),
-                plain_reuse: (!transposes).then(|| reusing.clone().collect()),
             })
         })
     }
@@ -147,7 +143,7 @@ impl Panel {
             .iter()
             .map(|bound| replace_counters(bound, &to_level))
             .collect();
-        let vectors = if movement(draft.model, &self.source, lane) == Movement::Unit { 2 } else { 1 };
+        let vectors = if movement(&draft.model.nest, &self.source, lane) == Movement::Unit { 2 } else { 1 };
         let marks = |at: &usize| match self.windows.last().is_some_and(|last| last.0 == *at) {
             true => Marks { grouping: Grouping::Vector { vectors, reduces: false }, ..Marks::default() },
             false => Marks::default(),
@@ -256,6 +252,8 @@ impl Panel {
         draft.homes.insert(self.array, Home::Buffer { extents, per_worker });
         draft.before.push((position.path[..=self.scope].to_vec(), fill));
         draft.after.extend(repeats);
+        let (panel, source) = (self.array, self.source.clone());
+        draft.fills.push((self.reader, PanelFill { panel, source, scope: self.scope }));
         let slot = self.slot(&self.source);
         draft.placed[self.reader].statement.map_accesses(&mut |access| {
             if *access == self.source {

@@ -12,11 +12,11 @@ static long nestwise_system(long number, long a, long b, long c, long d, long e)
   return x0;
 }
 
-/* About a millisecond each. */
-static long nestwise_ticks(void) {
+/* Of a clock of 2.5 GHz. */
+static unsigned long nestwise_cycles(void) {
   unsigned long count, rate;
   __asm__ __volatile__("mrs %0, cntvct_el0\n\tmrs %1, cntfrq_el0" : "=r"(count), "=r"(rate));
-  return count / (rate / 1000 + 1);
+  return count * (2500000000UL / (rate + 1) + 1);
 }
 
 static void nestwise_pause(void) { __asm__ __volatile__("yield"); }

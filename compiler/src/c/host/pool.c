@@ -5,7 +5,8 @@
    them in when every worker has stopped, so a handler may leave by `longjmp`. No call here is a cancellation point.
 
    The caller opens the gate, a word with a round number, an open bit and a count of the workers inside. When no
-   task is left it closes the gate and waits for those inside, so a sleeping worker delays nobody. */
+   task is left it closes the gate and waits for those inside, so a sleeping worker delays nobody. One that loses
+   its core inside a task does. When such stalls take an eighth of the time, the pool rests and nests run serially. */
 static int nestwise_start_thread(unsigned long *, const void *, void *(*)(void *), void *)
     __attribute__((__weakref__("pthread_create")));
 static int nestwise_join_thread(unsigned long, void **) __attribute__((__weakref__("pthread_join")));
@@ -17,48 +18,52 @@ static void nestwise_place_cores(int, int *) __attribute__((__weakref__("omp_get
 enum { nestwise_inside = 0x1ff, nestwise_open = 0x200, nestwise_round = 0x400 };
 enum { nestwise_block_signals = 0, nestwise_set_signals = 2, nestwise_futex_wait = 128, nestwise_futex_wake = 129 };
 
+/* In cycles. */
+enum { nestwise_millisecond = 1 << 21, nestwise_most_credit = 1 << 27, nestwise_longest_rest = 1 << 30 };
+
 struct nestwise_pool {
   unsigned gate __attribute__((__aligned__(128)));
   int sleepers, retiring;
   struct nestwise_job *job;
   /* The process in which a thread holds the pool, or 0. What follows is the holder's. */
   long holder __attribute__((__aligned__(128)));
-  long process, hired;
+  long process, hired, credit;
+  unsigned long rests_from, rests_for;
   unsigned long threads[nestwise_most_workers];
 };
-__attribute__((__weak__, __visibility__("hidden"))) struct nestwise_pool nestwise_pool_1;
+__attribute__((__weak__, __visibility__("hidden"))) struct nestwise_pool nestwise_pool_2;
 
 static void nestwise_next_round(unsigned open) {
-  __atomic_fetch_add(&nestwise_pool_1.gate, nestwise_round | open, nestwise_ordered);
-  if (__atomic_load_n(&nestwise_pool_1.sleepers, nestwise_ordered))
-    nestwise_system(nestwise_sys_futex, (long)&nestwise_pool_1.gate, nestwise_futex_wake, nestwise_most_workers, 0, 0);
+  __atomic_fetch_add(&nestwise_pool_2.gate, nestwise_round | open, nestwise_ordered);
+  if (__atomic_load_n(&nestwise_pool_2.sleepers, nestwise_ordered))
+    nestwise_system(nestwise_sys_futex, (long)&nestwise_pool_2.gate, nestwise_futex_wake, nestwise_most_workers, 0, 0);
 }
 
 static void nestwise_retire(void) {
-  __atomic_store_n(&nestwise_pool_1.retiring, 1, nestwise_ordered);
+  __atomic_store_n(&nestwise_pool_2.retiring, 1, nestwise_ordered);
   nestwise_next_round(0);
 }
 
 static int nestwise_lock_pool(void) {
-  struct nestwise_pool *const pool = &nestwise_pool_1;
+  struct nestwise_pool *const pool = &nestwise_pool_2;
   const long process = nestwise_system(nestwise_sys_getpid, 0, 0, 0, 0, 0);
   if (__atomic_exchange_n(&pool->holder, process, nestwise_acquire) == process) return 0;
   if (pool->process != process) pool->process = process, pool->hired = pool->gate = pool->sleepers = pool->retiring = 0;
   return 1;
 }
 
-static void nestwise_unlock_pool(void) { __atomic_store_n(&nestwise_pool_1.holder, 0, nestwise_releasing); }
+static void nestwise_unlock_pool(void) { __atomic_store_n(&nestwise_pool_2.holder, 0, nestwise_releasing); }
 
 /* Whether it slept. */
 static int nestwise_await_round(unsigned last_round) {
-  struct nestwise_pool *const pool = &nestwise_pool_1;
-  const long began = nestwise_ticks(), timed_out = -110, patience[2] = {0, 50000000};
+  struct nestwise_pool *const pool = &nestwise_pool_2;
+  const long began = nestwise_cycles(), timed_out = -110, patience[2] = {0, 50000000};
   unsigned gate;
   int slept = 0;
   while ((gate = __atomic_load_n(&pool->gate, nestwise_acquire)) / nestwise_round == last_round) {
     if (__atomic_load_n(&pool->retiring, nestwise_ordered)) break;
     nestwise_pause();
-    if (!slept && (unsigned long)(nestwise_ticks() - began) < 2) continue;
+    if (!slept && nestwise_cycles() - began < nestwise_millisecond) continue;
     slept = 1;
     __atomic_fetch_add(&pool->sleepers, 1, nestwise_ordered);
     if (nestwise_system(nestwise_sys_futex, (long)&pool->gate, nestwise_futex_wait, gate, (long)patience, 0) == timed_out &&
@@ -82,7 +87,7 @@ static void nestwise_take_place(long worker) {
 }
 
 static void *nestwise_work(void *number) {
-  struct nestwise_pool *const pool = &nestwise_pool_1;
+  struct nestwise_pool *const pool = &nestwise_pool_2;
   const long worker = (long)number;
   unsigned gate, last_round = -1;
   int woken = 1;
@@ -102,7 +107,7 @@ static void *nestwise_work(void *number) {
 }
 
 static void nestwise_join_workers(void) {
-  struct nestwise_pool *const pool = &nestwise_pool_1;
+  struct nestwise_pool *const pool = &nestwise_pool_2;
   const int disabled = 1;
   int state;
   if (nestwise_set_cancel_state) nestwise_set_cancel_state(disabled, &state);
@@ -136,7 +141,7 @@ static unsigned long nestwise_unless_handled(int signal) {
 }
 
 static void nestwise_hire(long wanted) {
-  struct nestwise_pool *const pool = &nestwise_pool_1;
+  struct nestwise_pool *const pool = &nestwise_pool_2;
   const unsigned long all = nestwise_asynchronous_signals();
   const int error = *nestwise_errno();
   unsigned long own;
@@ -160,13 +165,13 @@ static void nestwise_enter_pool(struct nestwise_entry *entry) {
   const unsigned long held = nestwise_asynchronous_signals() & ~nestwise_unless_handled(2) & ~nestwise_unless_handled(15);
   entry->holds_signals = !nestwise_system(nestwise_sys_sigprocmask, nestwise_block_signals, (long)&held, (long)&entry->old_signals, 8, 0);
   entry->holds_pool = entry->holds_signals && nestwise_lock_pool();
-  entry->polled = nestwise_ticks();
+  entry->polled = nestwise_cycles() / nestwise_millisecond;
   if (entry->holds_pool) nestwise_hire(entry->workers - 1);
   else nestwise_leave_pool(entry);
 }
 
 static int nestwise_signal_waits(struct nestwise_entry *entry) {
-  const long now = nestwise_ticks();
+  const long now = nestwise_cycles() / nestwise_millisecond;
   unsigned long pending = 0;
   if (now == entry->polled) return 0;
   entry->polled = now;
@@ -174,12 +179,28 @@ static int nestwise_signal_waits(struct nestwise_entry *entry) {
   return (pending & ~entry->old_signals) != 0;
 }
 
+/* A wait at the join that is longer than the caller's own part is a stall. */
+static void nestwise_judge_threads(long own, long waited) {
+  struct nestwise_pool *const pool = &nestwise_pool_2;
+  const long stall = waited - own - nestwise_millisecond / 8, credit = pool->credit + own - (stall > 0 ? 8 * stall : 0);
+  pool->credit = credit < 0 ? 0 : credit < nestwise_most_credit ? credit : nestwise_most_credit;
+  if (credit >= 0) return;
+  __atomic_store_n(&pool->rests_from, nestwise_cycles(), nestwise_relaxed);
+  __atomic_store_n(&pool->rests_for, -credit < nestwise_longest_rest / 4 ? -4 * credit : nestwise_longest_rest, nestwise_relaxed);
+}
+
+static int nestwise_pool_rests(void) {
+  return nestwise_cycles() - __atomic_load_n(&nestwise_pool_2.rests_from, nestwise_relaxed) <
+         __atomic_load_n(&nestwise_pool_2.rests_for, nestwise_relaxed);
+}
+
 static void nestwise_pool_for(const struct nestwise_host *host, long task, long env, long count, long in_order) {
-  struct nestwise_pool *const pool = &nestwise_pool_1;
+  struct nestwise_pool *const pool = &nestwise_pool_2;
   struct nestwise_entry *const entry = (struct nestwise_entry *)host;
   struct nestwise_job job __attribute__((__aligned__(64)));
-  long spins;
-  if (count <= 1 || nestwise_workers(host) == 1) return nestwise_serial_for(host, task, env, count, in_order);
+  unsigned long began, ended, spins;
+  if (count <= 1 || nestwise_workers(host) == 1 || nestwise_pool_rests())
+    return nestwise_serial_for(host, task, env, count, in_order);
   nestwise_begin_job(&job, host, task, env, count, in_order);
   do {
     if (job.stopped) nestwise_leave_pool(entry);
@@ -192,11 +213,14 @@ static void nestwise_pool_for(const struct nestwise_host *host, long task, long 
     job.core = nestwise_core();
     pool->job = &job;
     nestwise_next_round(nestwise_open);
+    began = nestwise_cycles();
     nestwise_take_part(&job, 0, nestwise_signal_waits);
+    ended = nestwise_cycles();
     __atomic_fetch_and(&pool->gate, ~nestwise_open, nestwise_ordered);
     for (spins = 0; __atomic_load_n(&pool->gate, nestwise_acquire) & nestwise_inside; spins++)
       if (spins < 1000) nestwise_pause();
       else nestwise_system(nestwise_sys_yield, 0, 0, 0, 0, 0);
+    nestwise_judge_threads(ended - began, nestwise_cycles() - ended);
   } while (job.stopped);
   nestwise_end_job(&job);
 }

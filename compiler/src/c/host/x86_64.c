@@ -12,8 +12,7 @@ static long nestwise_system(long number, long a, long b, long c, long d, long e)
   return number;
 }
 
-/* About a millisecond each. */
-static long nestwise_ticks(void) { return __builtin_ia32_rdtsc() >> 21; }
+static unsigned long nestwise_cycles(void) { return __builtin_ia32_rdtsc(); }
 static void nestwise_pause(void) { __asm__ __volatile__("pause"); }
 
 static int nestwise_float_may_trap(void) {

@@ -94,6 +94,7 @@ impl<'a> Modeller<'_, 'a> {
                 ));
             }
             (MathFunction::Pow, [_, exponent], [_, None]) => self.assume_plain_power(&exponent.expr)?,
+            (MathFunction::Sin | MathFunction::Cos, ..) => self.require_no_sincos(function)?,
             // Of two zeros, the IR gives the second. Compilers give a constant, then in gcc's case a local
             // variable, and else the first.
             (MathFunction::Fmin | MathFunction::Fmax, ..) => {
@@ -118,6 +119,20 @@ impl<'a> Modeller<'_, 'a> {
             expr = self.values.expr(param);
         }
         Ok(Number { expr, index: None })
+    }
+
+    /// Compilers join a sine and a cosine into `sincos`, whose last bits are not theirs.
+    fn require_no_sincos(&mut self, function: MathFunction) -> Modelled<()> {
+        self.source.trigonometry[usize::from(function == MathFunction::Cos)] = true;
+        let (region, allowed) = (self.source.region, self.source.permissions());
+        let joins = !region.standalone && (region.options.family == Family::Gcc || allowed.ignore_errno);
+        if joins && self.source.trigonometry == [true; 2] && !allowed.contract && !allowed.approximate {
+            return Err(self.blocked(
+                "may become part of a `sincos`, whose last bits differ",
+                Some("let last bits differ, with `-ffp-contract=fast -march=native`"),
+            ));
+        }
+        Ok(())
     }
 
     /// The host may learn an exponent by inlining, so the original takes those that it would rewrite.

@@ -28,6 +28,8 @@ pub(super) struct CSource<'t, 'a> {
     /// The call that is a whole statement or right side, so that the order of its effects is defined.
     pub sequenced_call: Option<Range<usize>>,
     pub reductions: Vec<Variable>,
+    /// Whether it calls a sine, and whether a cosine.
+    pub trigonometry: [bool; 2],
     /// Every thread of a team runs this code; only locals from this index on are their own.
     pub replicated: Option<usize>,
 }
@@ -44,6 +46,7 @@ impl<'t, 'a> CSource<'t, 'a> {
             calls: Vec::new(),
             sequenced_call: None,
             reductions: Vec::new(),
+            trigonometry: [false; 2],
             replicated: None,
         }
     }

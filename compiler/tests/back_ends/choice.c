@@ -1,0 +1,34 @@
+/* Follows `host/choice.c`, with a clock that only the arms move. Arm 0 is the original. */
+extern int printf(const char *, ...);
+
+static struct nestwise_bet bets[nestwise_bets];
+
+/* Prints the percentage of entries that arm 1 got. Costs are in cycles for a unit of work. */
+static void enter(const char *name, long size, int entries, const unsigned char *predicted, long original, long version) {
+  static const unsigned char buckets[64];
+  int entry, chosen = 0;
+  for (entry = 0; entry < entries; entry++) {
+    struct nestwise_shape shape = {0, 1, 1};
+    unsigned long long timer[3] = {0};
+    int arm;
+    nestwise_add_size(&shape, size, 1, buckets, 1);
+    arm = nestwise_choose(bets, predicted, 2, &shape, timer);
+    now += size * (arm ? version : original), chosen += arm;
+    nestwise_stop_timer(timer);
+  }
+  printf("%s %d\n", name, (100 * chosen + entries / 2) / entries);
+}
+
+int main(void) {
+  /* The codes of 1, 2 and 4 cycles. */
+  const unsigned char promising[] = {120, 112}, doubtful[] = {104, 112}, closed[] = {nestwise_closed, 112};
+  enter("right", 1 << 14, 20000, promising, 4, 2);
+  enter("wrong", 1 << 15, 20000, promising, 1, 3);
+  enter("changed", 1 << 15, 20000, promising, 9, 3);
+  enter("looks-again", 1 << 14, 20000, promising, 1, 2);
+  enter("long", 1 << 24, 20, promising, 4, 40);
+  enter("sparse", 1 << 25, 20, doubtful, 0, 2);
+  enter("dense", 1 << 26, 20, doubtful, 8, 2);
+  enter("closed", 1 << 16, 20000, closed, 1, 9);
+  return 0;
+}

@@ -1,0 +1,202 @@
+//! The sketch of a plan.
+
+use nestwise_ir::{Affine, Guard, Nest, Storage};
+use nestwise_transforms::{
+    Block, Group, Grouping, Home, Item, Marks, Movement, PanelFill, Placed, Plan, Scheduled, Threads,
+    VectorUnit, linear, movement,
+};
+
+use super::body::{Body, Code, Fill, bit};
+use super::loops::{Domain, Level, Role};
+use super::references::{LINE_BYTES, references};
+use super::{Sketch, Term};
+
+/// A loop of the plan.
+#[derive(Clone, Copy)]
+struct Around {
+    number: usize,
+    marks: Marks,
+    groups: (Group, Group),
+}
+
+struct Walk<'a> {
+    plan: &'a Plan,
+    unit: VectorUnit,
+    loop_count: usize,
+    /// The source's statements, each with the loops around it.
+    found: Vec<(&'a Placed, Vec<Around>)>,
+}
+
+impl Sketch {
+    /// `fuses` says that the target has a fused multiply-add, and `has_threads` that its code launches any.
+    pub fn of_plan(plan: &Plan, unit: VectorUnit, fuses: bool, has_threads: bool) -> Sketch {
+        let mut walk = Walk { plan, unit, loop_count: 1, found: Vec::new() };
+        walk.items(&plan.body, &[]);
+        let statements: Vec<_> = walk.found.iter().zip(&plan.statements).collect();
+        let innermost = |around: &[Around]| around.last().map(|inner| inner.number);
+
+        let mut bodies = Vec::new();
+        for together in
+            statements.chunk_by(|a, b| innermost(&a.0.1) == innermost(&b.0.1) && a.1.domain == b.1.domain)
+        {
+            let ((_, around), scheduled) = together[0];
+            let domain = Domain::new(&scheduled.counters, &scheduled.domain);
+            let is_sum = |marks: Marks| matches!(marks.grouping, Grouping::Vector { reduces: true, .. });
+            let code = Code {
+                nest: &plan.nest,
+                statements: together.iter().map(|((placed, _), _)| &placed.statement).collect(),
+                levels: levels(around, scheduled, &domain, has_threads),
+                homes: &plan.homes,
+                unit,
+                fuses,
+                is_host: false,
+                folds: around.iter().any(|outer| is_sum(outer.marks)),
+            };
+            let fills = together.iter().flat_map(|(_, scheduled)| &scheduled.panels);
+            bodies.extend(fills.map(|fill| filling(fill, &code, &domain)));
+            let has_company = statements.iter().any(|other| {
+                innermost(&other.0.1) == innermost(around) && other.1.domain != scheduled.domain
+            });
+            bodies.push(Body { has_company, ..Body::new(domain, code) });
+        }
+        Sketch {
+            bodies,
+            loop_count: walk.loop_count,
+            param_count: plan.nest.params.len(),
+            array_count: plan.nest.arrays.len(),
+            inspections: inspections(&plan.nest, plan.guard()),
+            scratch: buffers(plan),
+            touched: plan.touched.clone(),
+        }
+    }
+}
+
+impl<'a> Walk<'a> {
+    fn items(&mut self, items: &'a [Item], around: &[Around]) {
+        for item in items {
+            match item {
+                Item::Statement(placed, _) if self.plan.is_panel(placed.statement.target.array) => {}
+                Item::Statement(placed, _) => self.found.push((placed, around.to_vec())),
+                Item::Loop(marks, body) => {
+                    let jam = |outer: &Around| if let Group::Jam(count) = outer.groups.0 { count } else { 1 };
+                    let groups = Group::of_loop(
+                        *marks,
+                        body,
+                        around.len(),
+                        around.iter().map(jam).product(),
+                        self.unit,
+                    );
+                    let own = Around { number: self.loop_count, marks: *marks, groups };
+                    self.loop_count += 1;
+                    self.items(body, &[around, &[own]].concat());
+                }
+            }
+        }
+    }
+}
+
+fn levels(around: &[Around], scheduled: &Scheduled, domain: &Domain, has_threads: bool) -> Vec<Level> {
+    let (dims, counters) = (&scheduled.dims, &scheduled.counters);
+    let points_after =
+        |depth: usize| (depth + 1..around.len()).filter(|&inner| !around[inner].marks.is_tile());
+    let owners = owners(around, scheduled);
+    let level = |(depth, outer): (usize, &Around)| {
+        let points = match outer.marks.is_tile() {
+            true => points_after(depth).find(|&inner| dims[inner] == dims[depth]),
+            false => Some(depth),
+        };
+        let owned = points.and_then(|points| owners[points]);
+        let role = match (outer.marks.grouping, points.zip(owned)) {
+            (_, None) => Role::Once,
+            (Grouping::Tile(size), Some((of, _))) => Role::Tiles { of, size: size as f64 },
+            (_, Some((_, source))) => Role::Points(source),
+        };
+        let factor = |at: usize| (at, dims[depth].coefficient(counters[at]).unsigned_abs() as f64);
+        let others = (0..counters.len()).filter(|&at| owned.is_some_and(|own| own != at));
+        let skews = others.map(factor).filter(|skew| skew.1 > 0.0).collect();
+        let shares_counter =
+            |other: &Affine| linear::counters_in([other]).iter().any(|&it| dims[depth].mentions(it));
+        let is_skewed = dims.iter().any(|other| *other != dims[depth] && shares_counter(other));
+        let is_ragged = is_skewed || matches!(role, Role::Points(at) if domain.is_ragged(at));
+        let threads = if has_threads { outer.marks.threads } else { Threads::One };
+        let plain = Level { threads, skews, ..Level::plain(outer.number, role, is_ragged) };
+        match outer.groups {
+            (Group::Plain(count), _) => Level { unrolled: count as f64, ..plain },
+            (steady @ Group::Vector { lanes, .. }, general) => Level {
+                width: steady.width() as f64,
+                lanes: lanes.into(),
+                masks: matches!(general, Group::Masked { .. }),
+                ..plain
+            },
+            (jam, _) => Level { width: jam.width() as f64, ..plain },
+        }
+    };
+    around.iter().enumerate().map(level).collect()
+}
+
+/// For each point loop, the index of the source's loop that it runs. A skewed one runs what the simpler ones leave.
+fn owners(around: &[Around], Scheduled { dims, counters, .. }: &Scheduled) -> Vec<Option<usize>> {
+    let mut points: Vec<usize> = (0..around.len()).filter(|&depth| !around[depth].marks.is_tile()).collect();
+    points.sort_by_cached_key(|&depth| linear::counters_in([&dims[depth]]).len());
+    let mut owners = vec![None; around.len()];
+    for depth in points {
+        owners[depth] = (0..counters.len())
+            .rfind(|&at| dims[depth].mentions(counters[at]) && !owners.contains(&Some(at)));
+    }
+    owners
+}
+
+/// The copy has its reader's loops, but goes only once through those that use the panel again.
+fn filling(PanelFill { source, scope, .. }: &PanelFill, reader: &Code, domain: &Domain) -> Body {
+    let (moving, mut levels) = (reader.loops_moving(source), reader.levels.clone());
+    for (depth, level) in levels.iter_mut().enumerate().skip(*scope) {
+        let role = if moving & bit(depth) != 0 { level.role } else { Role::Once };
+        *level = Level { threads: level.threads, ..Level::plain(level.number, role, false) };
+    }
+    let is_transposed =
+        reader.lane().is_some_and(|lane| movement(reader.nest, source, lane) != Movement::Unit);
+    let per_line = LINE_BYTES / f64::from(reader.nest.arrays[source.array].element.bytes());
+    Body {
+        domain: domain.clone(),
+        levels,
+        instructions: Vec::new(),
+        references: references(reader, vec![source]),
+        skipped_from: None,
+        task_weight: 0.0,
+        streams: 0.0,
+        is_host: false,
+        has_company: false,
+        fill: Some(Fill { scope: *scope, transposed: is_transposed.then_some(per_line) }),
+    }
+}
+
+fn inspections(nest: &Nest, guard: &Guard) -> Vec<(Term, Vec<Affine>)> {
+    let length = |(least, greatest): &(Affine, Affine)| greatest.clone() - least.clone() + 1;
+    let mut inspections = vec![(Term::Guard, vec![Affine::from(1 + guard.extents.len() as i64)])];
+    for scan in &guard.scans {
+        // A range that an earlier scan found is that of a row for each of that scan's elements.
+        let is_of_data = |range: &Affine| {
+            range.any(|atom| matches!(atom, nestwise_ir::Atom::Param(param) if !nest.params.is_valid(*param)))
+        };
+        let mut extents: Vec<Affine> = scan.ranges.iter().map(length).collect();
+        if extents.iter().any(is_of_data) {
+            extents.extend(guard.scans[0].ranges.iter().map(length));
+        }
+        inspections.push((Term::ScannedIndices, extents));
+    }
+    let tables =
+        guard.extents.iter().filter(|extent| matches!(nest.arrays[extent.array].storage, Storage::Rows(_)));
+    inspections
+        .extend(tables.map(|table| (Term::InspectedRows, table.ranges.iter().take(1).map(length).collect())));
+    inspections
+}
+
+fn buffers(plan: &Plan) -> Vec<Block> {
+    let block = |(&array, home): (&_, &Home)| match home {
+        Home::Buffer { extents, .. } => {
+            Some(Block { element_bytes: plan.nest.arrays[array].element.bytes(), extents: extents.clone() })
+        }
+        Home::Register { .. } => None,
+    };
+    plan.homes.iter().filter_map(block).collect()
+}
