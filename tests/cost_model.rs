@@ -22,7 +22,7 @@ fn nest(loops: &str) -> AnalysedNest {
 fn situation<'a>(recipe: &'a Recipe, frame: &'a [u64], threads: usize) -> Situation<'a> {
     Situation {
         sizes: Some(frame),
-        baseline: Baseline { host: SCALAR_HOST, is_threaded: false },
+        baseline: Baseline { host: SCALAR_HOST, ..Baseline::default() },
         ..Situation::in_process(Backend::C, Isa::Avx512, threads, Recipes::Given(recipe))
     }
 }

@@ -212,3 +212,23 @@ fn it_shows_the_decisions_that_cc_and_run_act_on() {
     assert_eq!(recipes(&serde_json::from_slice(&sandbox.read("report.json")).unwrap()), explained);
     assert_eq!((compiled.len(), explained.len()), (2, 2));
 }
+
+#[test]
+fn a_nest_inside_a_team_counts_on_no_threads() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "loops.c",
+        "void note(int);
+        void rows(int n, float a[n][n], float b[n][n]) {
+        #pragma omp for
+            for (int i = 0; i < n; i++) {
+                note(i);
+                for (int j = 0; j < n; j++) a[i][j] = a[i][j] / b[i][j];
+            }
+        }",
+    );
+    let inner = |flags: &str| explain(&sandbox, flags).json()["nests"][1]["prediction"]["threads"].clone();
+    assert_eq!(inner("--json -O2 -fopenmp --recipe parallelize"), 1);
+    sandbox.write("loops.c", String::from_utf8(sandbox.read("loops.c")).unwrap().replace("#pragma", "//"));
+    assert_eq!(inner("--json -O2 -fopenmp --recipe parallelize"), 4);
+}

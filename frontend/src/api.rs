@@ -40,6 +40,8 @@ pub struct Site {
     pub depth: usize,
     /// A live OpenMP pragma in it starts threads.
     pub threaded: bool,
+    /// A live OpenMP pragma around it has the threads, so it runs on one.
+    pub in_team: bool,
     pub nest: Result<Nest, Declined>,
 }
 

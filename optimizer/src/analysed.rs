@@ -39,6 +39,12 @@ impl AnalysedNest {
         self.plans.borrow_mut().entry(recipe.clone()).or_insert_with(planned).clone()
     }
 
+    pub(crate) fn statement_count(&self) -> usize {
+        let mut count = 0;
+        self.visit(&mut |node, _| count += usize::from(matches!(node, Node::Statement(_))));
+        count
+    }
+
     /// Whether the flags let two compilers give different bits for it.
     pub(crate) fn has_licence(&self) -> bool {
         let (mut is_free, mut has_product, mut has_sum) = (false, false, false);

@@ -1,5 +1,6 @@
 //! From proposals to versions: precedents propose, and the cost model ranks.
 
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use nestwise_compiler::lir::Kernel;
@@ -12,8 +13,9 @@ use crate::forecast::Forecast;
 use crate::variations::{self, completed};
 use crate::{Advice, Kept, Recipes};
 
-/// So many of the precedents' plans are ranked, beside the plain ones.
-const RANKED_PROPOSALS: usize = 10;
+/// So many of the precedents' plans are ranked, beside the plain ones, within about so many statements planned.
+const RANKED_PROPOSALS: RangeInclusive<usize> = 2..=10;
+const PLANNED_STATEMENTS: usize = 150;
 const PLAIN_RECIPES: [&str; 2] = ["vectorize(lane, 2)", "jam(middle, 4)"];
 /// What a proposal's loss on its precedents counts beside its predicted time. They know what the model cannot see.
 const PRECEDENT_WEIGHT: f64 = 1.5;
@@ -84,6 +86,8 @@ fn proposals(forecast: &Forecast, advice: Advice) -> Result<Vec<Choice>, Refusal
 /// The first proposals that are legal, and the best of them varied; the best last.
 fn ranked(forecast: &Forecast, proposals: &[Choice]) -> Result<Vec<Candidate>, Refusal> {
     let has_threads = forecast.situation.threads() > 1;
+    let affordable = PLANNED_STATEMENTS / forecast.nest.statement_count().max(1);
+    let wanted = affordable.clamp(*RANKED_PROPOSALS.start(), *RANKED_PROPOSALS.end());
     let mut candidates: Vec<Candidate> = Vec::new();
     let mut consider = |choice: &Choice| -> Result<usize, Refusal> {
         for recipe in choice.recipe.iter().flat_map(|recipe| completed(recipe, has_threads)) {
@@ -96,7 +100,7 @@ fn ranked(forecast: &Forecast, proposals: &[Choice]) -> Result<Vec<Candidate>, R
         Ok(candidates.len())
     };
     for choice in proposals {
-        if consider(choice)? >= RANKED_PROPOSALS {
+        if consider(choice)? >= wanted {
             break;
         }
     }
@@ -111,7 +115,7 @@ fn ranked(forecast: &Forecast, proposals: &[Choice]) -> Result<Vec<Candidate>, R
 
     let mut varied = Vec::new();
     if let Some(best) = candidates.last() {
-        for recipe in variations::of(best.plan.recipe()) {
+        for recipe in variations::of(best.plan.recipe()).into_iter().take(affordable) {
             let improves = |it: &Candidate| it.score(forecast) > best.score(forecast) + LEAST_IMPROVEMENT;
             varied.extend(Candidate::of(forecast, &best.choice, &recipe)?.filter(improves));
         }

@@ -69,8 +69,10 @@ impl<'a> Forecast<'a> {
         Workload { frame, is_rough, threads: self.situation.threads(), data: Data::DENSE }
     }
 
+    /// Predictions are best compared with each other, but only a measurement shows what the data does.
     pub fn original_seconds(&self, workload: &Workload) -> f64 {
-        self.model.predict(&self.original, workload)
+        let measured = self.situation.baseline.seconds.filter(|_| self.depends_on_data());
+        measured.unwrap_or_else(|| self.model.predict(&self.original, workload))
     }
 
     pub fn depends_on_data(&self) -> bool {

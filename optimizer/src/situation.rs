@@ -37,11 +37,13 @@ pub enum Destination {
 }
 
 /// What the host compiler makes of the original.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Baseline {
     pub host: HostCompiler,
     /// An OpenMP pragma runs it on threads.
     pub is_threaded: bool,
+    /// Of an entry with the situation's sizes, if one was timed.
+    pub seconds: Option<f64>,
 }
 
 /// Where the candidates come from.

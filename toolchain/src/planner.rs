@@ -5,6 +5,7 @@ use std::fs;
 
 use anyhow::{Result, bail};
 use nestwise_compiler::{Backend, Isa, Target};
+use nestwise_frontend::Site;
 use nestwise_ir::Nest;
 use nestwise_kb::{Knowledge, Scope, Store};
 use nestwise_optimizer::{
@@ -76,23 +77,26 @@ impl Planner {
         })
     }
 
-    /// `has_pragma` says that OpenMP runs the original on threads. An internal failure keeps the nest, or is an
-    /// error under `NESTWISE_STRICT`.
-    pub fn decide(&self, nest: &Nest, has_pragma: bool) -> Result<Decision> {
+    /// For the site's nest. An internal failure keeps it, or is an error under `NESTWISE_STRICT`.
+    pub fn decide(&self, nest: &Nest, site: &Site) -> Result<Decision> {
+        let is_object = self.destination == Destination::Object;
+        let with_threads =
+            |target: &Target| Target { threads: target.threads && !(is_object && site.in_team), ..*target };
         let advised = Recipes::Advised(Advice::learned(&self.knowledge, self.eager));
         let situation = Situation {
-            targets: self.targets.clone(),
+            targets: self.targets.iter().map(with_threads).collect(),
             destination: self.destination,
             sizes: None,
             // `run` finds that out by timing.
             baseline: Baseline {
                 host: self.host,
-                is_threaded: has_pragma && self.destination == Destination::Object,
+                is_threaded: site.threaded && !site.in_team && is_object,
+                seconds: None,
             },
             recipes: self.forced.as_ref().map_or(advised, Recipes::Given),
             is_tried: &|_| false,
         };
-        let inputs = (nest, &self.targets, situation.baseline, self.eager, &self.forced);
+        let inputs = (nest, &situation.targets, situation.baseline, self.eager, &self.forced);
         let cache =
             self.cache.as_ref().map(|(cache, knowledge)| (cache, Key::of(&("decision", inputs, knowledge))));
         if let Some(cached) = cache.and_then(|(cache, key)| cache.get(Shelf::Analyses, key)) {

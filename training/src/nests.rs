@@ -69,7 +69,7 @@ pub fn hot_nests(programs: &[Program], rig: Rig, limit: Duration) -> Result<Vec<
                 nest,
                 widest,
                 threads: program.threads(threads),
-                baseline: Baseline { host, is_threaded: site.threaded },
+                baseline: Baseline { host, is_threaded: site.threaded, seconds: None },
                 generator,
                 host_compiler: host_compiler.clone(),
             };

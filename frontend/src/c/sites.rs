@@ -16,6 +16,7 @@ pub struct Found<'t, 'a> {
     /// The first token of the outermost loop.
     pub token: usize,
     pub depth: usize,
+    pub in_team: bool,
     pub model: Result<(Model, &'t [Stmt<'a>]), Declined>,
 }
 
@@ -34,6 +35,7 @@ pub fn find<'t, 'a>(
                 body,
                 liveness,
                 team: Vec::new(),
+                in_team: false,
                 off: function.mode.off,
                 found: Vec::new(),
             };
@@ -45,7 +47,14 @@ pub fn find<'t, 'a>(
                 .tokens
                 .clone()
                 .filter(|&token| matches!(program.tokens.list[token].text, "for" | "while"));
-            loops.map(|token| Found { token, depth: 1, model: Err(not_understood(program, *lost)) }).collect()
+            loops
+                .map(|token| Found {
+                    token,
+                    depth: 1,
+                    in_team: false,
+                    model: Err(not_understood(program, *lost)),
+                })
+                .collect()
         }
         None => Vec::new(),
     }
@@ -80,6 +89,8 @@ struct Finder<'t, 'a> {
     body: &'t Body<'a>,
     liveness: Liveness,
     team: Vec<&'t Stmt<'a>>,
+    /// Also inside an `omp for` whose team is started elsewhere.
+    in_team: bool,
     off: Option<&'static str>,
     found: Vec<Found<'t, 'a>>,
 }
@@ -107,6 +118,7 @@ impl<'t, 'a> Finder<'t, 'a> {
                 self.found.push(Found {
                     token: first_loop(stmt),
                     depth,
+                    in_team: self.in_team,
                     model: result.map(|model| (model, &rest[..taken])),
                 });
                 if failed {
@@ -135,7 +147,7 @@ impl<'t, 'a> Finder<'t, 'a> {
     }
 
     fn descend(&mut self, stmt: &'t Stmt<'a>, mut bound: usize) {
-        let saved = (self.team.clone(), self.off);
+        let saved = (self.team.clone(), self.in_team, self.off);
         if stmt.opted_out {
             self.off = Some(Mode::OPTED_OUT);
         }
@@ -151,6 +163,7 @@ impl<'t, 'a> Finder<'t, 'a> {
             } else if pragma.simd {
                 self.off = Some("it is inside an `omp simd` loop that is not modelled");
             }
+            self.in_team |= pragma.parallel || pragma.loops > 0 && !pragma.simd;
             bound = bound.max(pragma.loops);
         }
         let bound = bound.saturating_sub(usize::from(stmt.as_loop().is_some()));
@@ -162,7 +175,7 @@ impl<'t, 'a> Finder<'t, 'a> {
                 }
             }),
         }
-        (self.team, self.off) = saved;
+        (self.team, self.in_team, self.off) = saved;
     }
 
     /// Whether `next` is a shallow perfect nest that shares an array with those before it.

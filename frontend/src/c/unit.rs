@@ -159,6 +159,7 @@ fn examine(source: &[u8], options: &Options) -> Findings {
                     .model
                     .as_ref()
                     .is_ok_and(|(_, statements)| statements.iter().any(starts_threads)),
+                in_team: found.in_team,
                 nest: found.model.map(|(model, _)| model.nest),
             });
         }

@@ -136,7 +136,7 @@ impl Controller {
     }
 
     pub(super) fn runner_up(&self, track: &Track, purpose: Purpose) -> Pending {
-        let source = RecipeSource::Advice { parameters: track.parameters.clone(), eager: true };
+        let source = track.asking_advice(true);
         let order = Order { source, generator: self.trial_level().generator, tried: track.recipes() };
         let pins = track.leader().map(|(at, _)| track.variants[at].build.pins.clone()).unwrap_or_default();
         Pending { order, pins, purpose }
@@ -197,7 +197,7 @@ impl Controller {
     pub(super) fn advice(&self, track: &Track, level: Level) -> Pending {
         let source = match &self.recipe {
             Some(recipe) => RecipeSource::Given(recipe.clone()),
-            None => RecipeSource::Advice { parameters: track.parameters.clone(), eager: self.fixed },
+            None => track.asking_advice(self.fixed),
         };
         Pending {
             order: Order { source, generator: level.generator, tried: Vec::new() },

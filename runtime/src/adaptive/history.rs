@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::pins::Pins;
 use super::trials::{Point, Trials};
 use crate::Generator;
-use crate::helper::Order;
+use crate::helper::{Order, RecipeSource};
 
 const KEPT_SAMPLES: usize = 8;
 const REPEATS: usize = 5;
@@ -202,6 +202,11 @@ impl Track {
         frame[..nest.params.len()].clone_into(&mut self.parameters);
         self.steady.get_or_insert_with(|| Pins::small_in(nest, frame)).narrow_to(frame);
         self.variants.retain(|variant| variant.build.pins.hold_in(frame));
+    }
+
+    pub(super) fn asking_advice(&self, eager: bool) -> RecipeSource {
+        let original_seconds = self.original.rate.map(|rate| rate * self.work);
+        RecipeSource::Advice { parameters: self.parameters.clone(), eager, original_seconds }
     }
 
     pub(super) fn has(&self, build: &Build) -> bool {

@@ -41,6 +41,8 @@ pub(crate) enum RecipeSource {
     Advice {
         parameters: Vec<u64>,
         eager: bool,
+        /// Of an entry of the original, if one was timed.
+        original_seconds: Option<f64>,
     },
 }
 
@@ -97,7 +99,7 @@ impl CompileContext {
     }
 
     pub(super) fn situation<'a>(&self, backend: Backend, recipes: Recipes<'a>) -> Situation<'a> {
-        let baseline = Baseline { host: self.host, is_threaded: false };
+        let baseline = Baseline { host: self.host, ..Baseline::default() };
         Situation { baseline, ..Situation::in_process(backend, self.isa, self.threads, recipes) }
     }
 

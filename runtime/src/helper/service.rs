@@ -119,7 +119,7 @@ impl Service<'_> {
         let knowledge;
         let (recipes, sizes) = match &order.source {
             RecipeSource::Given(recipe) => (Recipes::Given(recipe), None),
-            RecipeSource::Advice { parameters, eager } => {
+            RecipeSource::Advice { parameters, eager, .. } => {
                 let Ok(opened) = self.knowledge() else { return Ok(Outcome::Unanswered) };
                 knowledge = opened;
                 let (strategy, seed) = (context.strategy, context.seed);
@@ -129,11 +129,14 @@ impl Service<'_> {
                 )
             }
         };
-        let situation = Situation {
+        let mut situation = Situation {
             sizes,
             is_tried: &|recipe: &Recipe| order.tried.contains(recipe),
             ..context.situation(generator.backend(), recipes)
         };
+        if let RecipeSource::Advice { original_seconds, .. } = order.source {
+            situation.baseline.seconds = original_seconds;
+        }
         let how = match optimize(&self.nests[&hash], &situation)?.into_result() {
             Ok(optimization) => optimization,
             Err(Kept::Refused(refusal)) => return Err(refusal),

@@ -92,7 +92,7 @@ impl Finding {
         let place = || format!("{}:{}", site.file, site.line);
         let decision = match obstacle {
             Some(obstacle) => Decision::kept(Kept::Obstacle(obstacle.into())),
-            None => planner.decide(nest, site.threaded).with_context(place)?,
+            None => planner.decide(nest, site).with_context(place)?,
         };
         let blank = Finding { strides: by_strides(&decision), ..blank };
         let (nest, verdict) = match decision.dense {

@@ -114,7 +114,7 @@ impl Rewriter<'_> {
             let Ok(nest) = &site.nest else { continue };
             let place = format!("{}:{}", site.file, site.line);
             // Every guard reads memory by the strides as written, since it has yet to test them.
-            for verdict in planner.decide(nest, site.threaded).context(place.clone())?.into_verdicts() {
+            for verdict in planner.decide(nest, site).context(place.clone())?.into_verdicts() {
                 match verdict {
                     Verdict::Kept(why) => tracing::info!("{place}: kept: {why}"),
                     Verdict::Optimized(optimized) => {
