@@ -76,10 +76,12 @@ fn threads_are_not_launched_for_little_work() {
 #[test]
 fn a_plan_whose_scratch_memory_outgrows_the_data_has_no_prediction() {
     let loops = "for (int i = 0; i < m; i++) {
-        for (int j = 0; j < n; j++) b[j] = a[i + j] * a[j];
-        for (int j = 0; j < n; j++) c[i + 1] += b[j] * c[i];
+        for (int j = 0; j < n; j++) { b[j] = 0; for (int k = 0; k < p; k++) b[j] += a[i + k] * a[k * n + j]; }
+        double s = c[i];
+        for (int j = 0; j < n; j++) s += b[j] * b[j];
+        c[i + 1] = s;
     }";
-    let fits = |size| predict(loops, "vectorize(lane, 1)", &[size, size], 1).is_some();
+    let fits = |size| predict(loops, "vectorize(lane, 1)", &[size, size, 4], 1).is_some();
     assert!(fits(500) && !fits(5000));
 }
 

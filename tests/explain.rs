@@ -153,7 +153,7 @@ fn a_sweep_over_bytes_is_left_to_a_host_that_vectorizes_it() {
 }
 
 #[test]
-fn a_batch_of_small_products_is_neither_tiled_nor_copied() {
+fn a_batch_of_small_products_is_not_copied() {
     let sandbox = Sandbox::new();
     sandbox.write(
         "loops.c",
@@ -168,10 +168,7 @@ fn a_batch_of_small_products_is_neither_tiled_nor_copied() {
     let explanation = explain(&sandbox, "--json --emit mapping -O2 -fopenmp").json();
     let batch = nest(&explanation, "batch");
     assert!(batch["emitted"].as_str().unwrap().contains("vector j"), "{batch:#}");
-    assert!(
-        !["store", "tile", "pack"].iter().any(|step| batch["recipe"].to_string().contains(step)),
-        "{batch:#}"
-    );
+    assert!(!["store", "pack"].iter().any(|step| batch["recipe"].to_string().contains(step)), "{batch:#}");
 }
 
 /// Sizes are constants here, so `explain` knows all that `run` finds out.

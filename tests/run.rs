@@ -378,13 +378,18 @@ fn a_recipe_that_would_make_a_matrix_of_a_row_leaves_large_sizes_to_the_original
     let source = "#include <stdio.h>
         #include <stdlib.h>
         #include <sys/resource.h>
-        double a[12000], row[6000], c[6001];
+        double a[120000], row[6000], c[6001];
         int main(int argc, char **argv) {
             struct rusage usage;
             int n = atoi(argv[1]);
             for (int i = 0; i < n; i++) {
-                for (int j = 0; j < n; j++) row[j] = a[i + j] * a[j];
-                for (int j = 0; j < n; j++) c[i + 1] += row[j] * c[i];
+                for (int j = 0; j < n; j++) {
+                    row[j] = 0;
+                    for (int k = 0; k < 2 * argc; k++) row[j] += a[i + k] * a[k * n + j];
+                }
+                double s = c[i];
+                for (int j = 0; j < n; j++) s += row[j] * row[j];
+                c[i + 1] = s;
             }
             getrusage(RUSAGE_SELF, &usage);
             printf(\"%ld\", usage.ru_maxrss >> 10);
@@ -396,7 +401,7 @@ fn a_recipe_that_would_make_a_matrix_of_a_row_leaves_large_sizes_to_the_original
         nestwise.args([command, "--recipe", "vectorize(lane, 1)", "row.c"]);
         nestwise
     };
-    assert!(with_recipe("explain").text().contains("grows with the problem for `row`"));
+    assert!(with_recipe("explain").text().contains("for `row` ([n][n] elements)"));
     // The matrix would have 275 MB.
     let megabytes: u32 = with_recipe("run").args(["--", "6000"]).text().parse().unwrap();
     assert!(megabytes < 200, "{megabytes}");

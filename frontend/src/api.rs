@@ -36,8 +36,11 @@ pub enum Family {
 pub struct Site {
     pub file: String,
     pub line: u32,
+    pub last_line: u32,
     pub function: String,
     pub depth: usize,
+    /// The index of the declined site around it.
+    pub parent: Option<usize>,
     /// A live OpenMP pragma in it starts threads.
     pub threaded: bool,
     /// A live OpenMP pragma around it has the threads, so it runs on one.
@@ -52,6 +55,8 @@ pub struct Declined {
     /// What would unblock it, if anything.
     pub remedy: Option<String>,
     pub line: u32,
+    /// The preprocessed text that blocked it, or nothing.
+    pub blocker: String,
     pub abnormal_exit: bool,
 }
 
@@ -60,7 +65,8 @@ pub struct Declined {
 pub struct Hookup {
     /// A `long`, tested inline: with fewer estimated statement instances the original runs at once.
     pub least_work: String,
-    /// Sees `unsigned long long nestwise_frame[]`. Non-zero when the nest has run; else the original runs.
+    /// Sees `unsigned long long nestwise_frame[]` and `long nestwise_work`.
+    /// Non-zero when the nest has run; else the original runs.
     pub enter: String,
     /// Evaluated after the original has run because `enter` gave 0. Both see `unsigned long long
     /// nestwise_state[3]`, which starts with a 0, in which to keep a start time.

@@ -35,7 +35,8 @@ impl Guard {
     pub unsafe fn passes(&self, nest: &Nest, frame: &[u64]) -> bool {
         let mut footprint = Footprint::default();
         // SAFETY: the caller's promise.
-        unsafe { footprint.fill(self, nest, frame) }.is_some() && footprint.lies_apart(self, nest)
+        let read = |ty, address| unsafe { load(ty, address) };
+        footprint.fill(self, nest, frame, &read).is_some() && footprint.lies_apart(self, nest)
     }
 
     /// Whether [`Guard::passes`] may call `malloc`.
@@ -53,9 +54,19 @@ impl Guard {
     /// # Safety
     /// As for [`Guard::passes`].
     pub unsafe fn regions(&self, nest: &Nest, frame: &[u64]) -> Option<Vec<Region>> {
-        let mut footprint = Footprint::default();
         // SAFETY: the caller's promise.
-        unsafe { footprint.fill(self, nest, frame) }?;
+        self.regions_through(nest, frame, &|ty, address| unsafe { load(ty, address) })
+    }
+
+    /// [`Guard::regions`], with the elements of index arrays and row tables from `read`.
+    pub fn regions_through(
+        &self,
+        nest: &Nest,
+        frame: &[u64],
+        read: &impl Fn(Type, u64) -> u64,
+    ) -> Option<Vec<Region>> {
+        let mut footprint = Footprint::default();
+        footprint.fill(self, nest, frame, read)?;
         let blocks = footprint.blocks.iter().map(|block| block.region);
         Some(blocks.chain(footprint.rows.iter().map(|row| row.region)).collect())
     }
@@ -117,9 +128,7 @@ impl Values<'_> {
         self.frame[self.nest.frame_word_of(array)]
     }
 
-    /// # Safety
-    /// The scanned elements must be readable.
-    unsafe fn scan(&self, scan: &Scan) -> Option<[i64; 2]> {
+    fn scan(&self, scan: &Scan, read: &impl Fn(Type, u64) -> u64) -> Option<[i64; 2]> {
         let info = &self.nest.arrays[scan.array];
         let Storage::Strided(strides) = &info.storage else { return None };
         let Some(shape) = self.shape(&scan.ranges, strides, None)? else { return Some([0, -1]) };
@@ -134,9 +143,7 @@ impl Values<'_> {
         for row in rows.least..=rows.greatest {
             let row = base.wrapping_add_signed(row * rows.stride);
             for column in columns.least..=columns.greatest {
-                // SAFETY: the caller's promise; `bytes_of` showed that the address does not wrap.
-                let value =
-                    unsafe { load(info.element, row.wrapping_add_signed(column * columns.stride)) } as i64;
+                let value = read(info.element, row.wrapping_add_signed(column * columns.stride)) as i64;
                 descends |= value < greatest;
                 (least, greatest) = (least.min(value), greatest.max(value));
             }
@@ -172,19 +179,21 @@ impl Values<'_> {
 
 impl Footprint {
     /// In place, since it is large and the thread's stack may be small.
-    ///
-    /// # Safety
-    /// As for [`Guard::passes`].
     #[inline]
-    unsafe fn fill(&mut self, guard: &Guard, nest: &Nest, frame: &[u64]) -> Option<()> {
+    fn fill(
+        &mut self,
+        guard: &Guard,
+        nest: &Nest,
+        frame: &[u64],
+        read: &impl Fn(Type, u64) -> u64,
+    ) -> Option<()> {
         let mut values = Values { nest, frame, scanned: SmallVec::new() };
         if !guard.bounded.iter().all(|&param| values.leaf(&Atom::Param(param), None).is_some_and(is_bounded))
         {
             return None;
         }
         for scan in &guard.scans {
-            // SAFETY: the original nest reads these elements.
-            let ends = unsafe { values.scan(scan) }?;
+            let ends = values.scan(scan, read)?;
             values.scanned.extend(ends);
         }
         if !guard.condition.evaluate(&|atom| values.leaf(atom, None))? {
@@ -203,8 +212,7 @@ impl Footprint {
                         self.add_block(extent.array, extent.written, bytes, address, shape);
                     }
                 }
-                // SAFETY: the original nest reads these entries of the table.
-                Storage::Rows(strides) => unsafe { self.add_rows(&values, extent, strides) }?,
+                Storage::Rows(strides) => self.add_rows(&values, extent, strides, read)?,
                 Storage::Watched(size) if address != 0 => {
                     let bytes = bytes_of(address, &[], *size)?;
                     self.add_block(extent.array, false, bytes, address, Shape::new());
@@ -220,9 +228,13 @@ impl Footprint {
         self.blocks.push(Block { region, address, shape });
     }
 
-    /// # Safety
-    /// The table entries of the rows that are touched must be readable.
-    unsafe fn add_rows(&mut self, values: &Values, extent: &Extent, strides: &[Stride]) -> Option<()> {
+    fn add_rows(
+        &mut self,
+        values: &Values,
+        extent: &Extent,
+        strides: &[Stride],
+        read: &impl Fn(Type, u64) -> u64,
+    ) -> Option<()> {
         let leaf = |atom: &Atom| values.leaf(atom, None);
         let (least, greatest) = extent.ranges.first()?;
         let (least, greatest) = (least.evaluate(&leaf)?, greatest.evaluate(&leaf)?);
@@ -238,8 +250,7 @@ impl Footprint {
         let owner = owner.map_or(array, |(first_field, _)| first_field);
         for index in least..=greatest {
             let Some(shape) = values.shape(&extent.ranges, strides, Some(index))? else { continue };
-            // SAFETY: the caller's promise.
-            let address = unsafe { load(Type::U64, table.wrapping_add_signed(index * entries[0].stride)) };
+            let address = read(Type::U64, table.wrapping_add_signed(index * entries[0].stride));
             let Range { start, end } = bytes_of(address, &shape, unit_bytes(info))?;
             self.rows.push(Row {
                 region: Region { array, start, end, written },

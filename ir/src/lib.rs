@@ -6,6 +6,7 @@ mod affine;
 pub mod arithmetic;
 mod c_text;
 mod cond;
+mod conditions;
 mod entry;
 mod expr;
 mod guard;

@@ -3,7 +3,7 @@
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, Affine, Cond, Expr, ExprKind, Type};
+use crate::{Access, Affine, BinaryOp, Cond, Expr, ExprKind, Type};
 
 /// Code for a nest takes a *frame* of 64-bit words: each parameter, then each array's address.
 /// An integer is extended by its signedness; an `F32` has its bits in the low half.
@@ -157,6 +157,24 @@ impl Nest {
         let mut depth = 0;
         self.visit(&mut |_, around| depth = depth.max(around.len()));
         depth
+    }
+
+    /// Whether the flags let two compilers give different bits for it.
+    pub fn has_licence(&self) -> bool {
+        let (mut is_free, mut has_product, mut has_sum) = (false, false, false);
+        self.visit(&mut |node, _| {
+            let Node::Statement(statement) = node else { return };
+            statement.visit(&mut |expr| match expr.kind {
+                ExprKind::Binary(op, allowed, ..) if expr.ty.is_float() => {
+                    is_free |= allowed.reassociate || allowed.approximate;
+                    has_product |= allowed.contract && matches!(op, BinaryOp::Mul | BinaryOp::Div);
+                    has_sum |= allowed.contract && expr.is_sum();
+                }
+                ExprKind::Call(_, allowed, _) => is_free |= allowed.reassociate || allowed.approximate,
+                _ => {}
+            });
+        });
+        is_free || has_product && has_sum
     }
 
     /// Identifies the nest whatever its names and lines.

@@ -9,7 +9,7 @@ use flate2::bufread::GzDecoder;
 use nestwise_transforms::Recipe;
 use serde::{Deserialize, Serialize};
 
-use crate::envelope::{self, EXPORT};
+use crate::envelope::{self, EXPORT, TUNING};
 use crate::instance::{LONGEST_NAME, shortened};
 use crate::{Conditions, Error, Flaw, Instance, LARGEST_EXPORT, Origin, Subject, Weights};
 
@@ -215,6 +215,9 @@ impl Archive {
 
     /// Reads the exported form, which is not trusted.
     pub fn from_bytes(bytes: &[u8]) -> Result<Archive, Flaw> {
+        if bytes.starts_with(TUNING) {
+            return Err(Flaw::Tuning);
+        }
         if bytes.starts_with(EXPORT) && bytes.len() as u64 > LARGEST_EXPORT {
             return Err(Flaw::Oversized);
         }
@@ -252,8 +255,7 @@ impl Archive {
 
     /// Whether the file starts like an export.
     pub fn is_at(path: &Path) -> bool {
-        let mut magic = [0; EXPORT.len()];
-        File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *EXPORT
+        envelope::starts_file(EXPORT, path)
     }
 
     pub fn read(path: &Path) -> Result<Archive, Error> {

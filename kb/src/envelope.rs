@@ -4,7 +4,7 @@
 //! endian, the first 16 bytes of the payload's BLAKE3 hash, and the payload.
 
 use std::fs;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::Path;
 
 use serde::Serialize;
@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{Error, Flaw};
 
-/// Of exports, journal records and snapshots.
+/// Of exports, tunings, journal records and snapshots.
 pub const FORMAT_VERSION: u32 = 1;
 /// In bytes: more than a million instances.
 pub const LARGEST_EXPORT: u64 = 64 << 20;
@@ -20,6 +20,7 @@ pub const LARGEST_EXPORT: u64 = 64 << 20;
 pub(crate) const HEADER_BYTES: usize = 32;
 pub(crate) type Magic = &'static [u8; 4];
 pub(crate) const EXPORT: Magic = b"NWKB";
+pub(crate) const TUNING: Magic = b"NWKT";
 pub(crate) const JOURNAL: Magic = b"NWKJ";
 pub(crate) const SNAPSHOT: Magic = b"NWKS";
 
@@ -69,6 +70,11 @@ pub(crate) fn open<T: DeserializeOwned>(magic: Magic, bytes: &[u8]) -> Result<(T
         0 => Err(Flaw::Foreign),
         newer => Err(Flaw::Newer(newer)),
     }
+}
+
+pub(crate) fn starts_file(magic: Magic, path: &Path) -> bool {
+    let mut found = [0; 4];
+    fs::File::open(path).and_then(|mut file| file.read_exact(&mut found)).is_ok() && found == *magic
 }
 
 /// Readers see the old file or the new one, also after a crash.

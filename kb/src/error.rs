@@ -24,6 +24,8 @@ pub enum Error {
 pub enum Flaw {
     #[error("not a nestwise knowledge file")]
     Foreign,
+    #[error("this is one program's tuning, which serves its build through NESTWISE_KB")]
+    Tuning,
     #[error("the file is truncated")]
     Truncated,
     #[error("the file is damaged: its checksum does not match")]

@@ -10,7 +10,8 @@ use rand_chacha::ChaCha8Rng;
 use crate::iblo::Categories;
 use crate::profile::Profile;
 use crate::{
-    Archive, Choice, Coefficients, Error, Instance, Query, Scope, Store, Strategy, Weights, learned, own,
+    Archive, Choice, Coefficients, Error, Instance, Query, Scope, Store, Strategy, Tuning, Weights, learned,
+    own,
 };
 
 const RANDOM_CHOICES: usize = 48;
@@ -38,7 +39,11 @@ impl Knowledge {
         Knowledge::from_archives(&[Archive::built_in()])
     }
 
+    /// A tuning holds no precedents, so it stands for the built-in knowledge.
     pub fn pinned(path: &Path) -> Result<Knowledge, Error> {
+        if Tuning::is_at(path) {
+            return Tuning::read(path).map(|_| Knowledge::built_in());
+        }
         Ok(Knowledge::from_archives(&[Archive::read(path)?]))
     }
 

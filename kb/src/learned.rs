@@ -49,7 +49,7 @@ const DROPPED_STEP_LOSS: f32 = 0.02;
 const GREATEST_LOSS: f32 = 2.5;
 const REPEATED_AREA_LOSS: f32 = 0.1;
 /// Losses count half when the nearest nest is this far.
-const TRUSTED_DISTANCE: f32 = 20.0;
+const TRUSTED_DISTANCE: f32 = 30.0;
 /// A nest of unknown size is taken to be large, since that is where the time goes.
 const USUAL_SIZES: [(Feature, u64); 4] =
     [(Feature::Size, 13), (Feature::Trips, 512), (Feature::Footprint, 8 << 20), (Feature::ShortSizes, 0)];
@@ -89,7 +89,7 @@ pub(crate) fn choices(profiles: &[Profile], weights: &Weights, query: &Query) ->
     let distance = neighbours
         .first()
         .map_or(0, |nearest| weights.distance(&query.features, &nearest.profile.subject.features));
-    let trust = 1.0 / (1.0 + (distance as f32 / TRUSTED_DISTANCE).powi(3));
+    let trust = 1.0 / (1.0 + (distance as f32 / TRUSTED_DISTANCE).powi(4));
     choices.iter_mut().for_each(|choice| choice.loss *= trust);
     choices
 }

@@ -21,6 +21,7 @@ mod query;
 mod recipe_space;
 mod store;
 mod summary;
+mod tuning;
 mod upkeep;
 mod weights;
 
@@ -34,5 +35,6 @@ pub use machine::Machine;
 pub use query::{Basis, Choice, Precedent, Query, Strategy};
 pub use store::{Scope, Store};
 pub use summary::{AreaSummary, Category, PointSummary, Similar};
+pub use tuning::{NestKey, Sizes, Timed, Tuning, Usage};
 pub use upkeep::{Checked, Pruned};
 pub use weights::Weights;

@@ -61,13 +61,20 @@ impl Store {
     /// Changes with every import, training, tuning and pruning, but not with the outcomes of runs.
     /// A decision cached under another revision should be made again.
     pub fn revision(&self) -> u64 {
-        let bytes = fs::read(self.folder.join("revision")).unwrap_or_default();
+        let bytes = fs::read(self.revision_file()).unwrap_or_default();
         bytes.try_into().map_or(0, u64::from_le_bytes)
     }
 
-    /// The instances are safe by now, and a stale decision is only slower, so a failure is no error.
-    pub(crate) fn revise(&self) {
-        if let Err(error) = fs::write(self.folder.join("revision"), rand::random::<u64>().to_le_bytes()) {
+    /// It is missing until the first revision.
+    pub fn revision_file(&self) -> PathBuf {
+        self.folder.join("revision")
+    }
+
+    /// A stale decision is only slower, so a failure is no error.
+    pub fn revise(&self) {
+        if let Err(error) = fs::create_dir_all(&self.folder)
+            .and_then(|()| fs::write(self.revision_file(), rand::random::<u64>().to_le_bytes()))
+        {
             tracing::debug!("the revision stays: {error}");
         }
     }

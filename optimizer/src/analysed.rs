@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use nestwise_features::{Features, Shapes};
-use nestwise_ir::{BinaryOp, ExprKind, Nest, Node};
+use nestwise_ir::{Nest, Node};
 use nestwise_transforms::{Analysis, Plan, Recipe, Refusal};
 
 /// It is analysed when a decision first needs that, and cannot move between threads.
@@ -43,24 +43,6 @@ impl AnalysedNest {
         let mut count = 0;
         self.visit(&mut |node, _| count += usize::from(matches!(node, Node::Statement(_))));
         count
-    }
-
-    /// Whether the flags let two compilers give different bits for it.
-    pub(crate) fn has_licence(&self) -> bool {
-        let (mut is_free, mut has_product, mut has_sum) = (false, false, false);
-        self.visit(&mut |node, _| {
-            let Node::Statement(statement) = node else { return };
-            statement.visit(&mut |expr| match expr.kind {
-                ExprKind::Binary(op, allowed, ..) if expr.ty.is_float() => {
-                    is_free |= allowed.reassociate || allowed.approximate;
-                    has_product |= allowed.contract && matches!(op, BinaryOp::Mul | BinaryOp::Div);
-                    has_sum |= allowed.contract && expr.is_sum();
-                }
-                ExprKind::Call(_, allowed, _) => is_free |= allowed.reassociate || allowed.approximate,
-                _ => {}
-            });
-        });
-        is_free || has_product && has_sum
     }
 
     /// With the sizes of a frame, or with those that are constants.

@@ -18,7 +18,7 @@ const RANKED_PROPOSALS: RangeInclusive<usize> = 2..=10;
 const PLANNED_STATEMENTS: usize = 150;
 const PLAIN_RECIPES: [&str; 2] = ["vectorize(lane, 2)", "jam(middle, 4)"];
 /// What a proposal's loss on its precedents counts beside its predicted time. They know what the model cannot see.
-const PRECEDENT_WEIGHT: f64 = 1.5;
+const PRECEDENT_WEIGHT: f64 = 2.5;
 /// In the mean logarithm of the speed-up: what a variation must add, and what a further version must add for its
 /// compile time and size.
 const LEAST_IMPROVEMENT: f64 = 0.1;
@@ -74,7 +74,7 @@ pub fn choose(forecast: &Forecast) -> Result<Vec<Chosen>, Kept> {
 }
 
 fn proposals(forecast: &Forecast, advice: Advice) -> Result<Vec<Choice>, Refusal> {
-    let query = forecast.situation.query(forecast.nest)?;
+    let query = forecast.situation.query(forecast.nest, forecast.known_sizes())?;
     let mut proposals = advice.knowledge.candidates(&query, advice.strategy, advice.seed);
     if advice.eager && advice.strategy != Strategy::Original {
         proposals.retain(|choice| choice.recipe.is_some());

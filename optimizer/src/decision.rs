@@ -88,6 +88,8 @@ pub enum Kept {
     /// The best predicted speed-up.
     NoGain(f64),
     SlowerWhenTimed,
+    /// By a tuning.
+    Cold,
     NoCandidate,
     /// The given recipe comes down to this one.
     Tried(Recipe),
@@ -100,8 +102,17 @@ impl Decision {
     }
 
     /// In the order in which their guards are tried.
-    pub fn into_verdicts(self) -> impl Iterator<Item = Verdict> {
-        self.dense.map(|special| special.verdict).into_iter().chain([self.as_written])
+    pub fn verdicts(&self) -> impl Iterator<Item = &Verdict> {
+        self.dense.iter().map(|special| &special.verdict).chain([&self.as_written])
+    }
+
+    /// The verdict that speaks for the nest: the first that is optimized, or else the one for the usual strides.
+    pub fn main_verdict(&self) -> &Verdict {
+        match self.dense.as_ref().map(|dense| &dense.verdict) {
+            Some(dense @ Verdict::Optimized(_)) => dense,
+            Some(Verdict::Kept(Kept::Cold)) | None => &self.as_written,
+            Some(dense) => self.as_written.optimized().map_or(dense, |_| &self.as_written),
+        }
     }
 
     /// Of a decision for this process, which has one version.
@@ -177,6 +188,7 @@ impl Display for Kept {
                 );
             }
             Kept::SlowerWhenTimed => "it was timed, and no recipe was faster",
+            Kept::Cold => "it took next to no time when the program was tuned",
             Kept::NoCandidate => "no known recipe is both legal and promising",
             Kept::Tried(_) => "the recipe has been tried",
             Kept::Refused(refusal) => return refusal.fmt(f),

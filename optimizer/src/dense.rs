@@ -3,7 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use nestwise_ir::{ArrayInfo, Cond, Nest, Param, Storage, Stride};
+use nestwise_ir::{ArrayInfo, Atom, Cond, Nest, Param, Storage, Stride};
+use nestwise_kb::{Sizes, Usage};
 
 /// A nest whose last strides are taken to be one element. It has the same frame.
 pub struct Dense {
@@ -32,6 +33,23 @@ impl Dense {
         }
         let equal = assumed.iter().map(|(&param, &bytes)| Cond::equal(param, bytes));
         (!assumed.is_empty()).then(|| Dense { nest: dense, holds: Cond::all(equal) })
+    }
+
+    pub fn holds_on(&self, frame: &[u64]) -> bool {
+        let value = |atom: &Atom| match atom {
+            Atom::Param(param) => frame.get(param.as_u32() as usize).map(|&word| word as i64),
+            _ => None,
+        };
+        self.holds.evaluate(&value) == Some(true)
+    }
+
+    /// The entries on which the assumption holds, or those on which it does not.
+    pub fn part_of(&self, usage: &Usage, holds: bool) -> Usage {
+        let belongs = |sizes: &&Sizes| self.holds_on(&sizes.parameters) == holds;
+        Usage {
+            sizes: usage.sizes.iter().filter(belongs).cloned().collect(),
+            timed: usage.sizes.first().filter(belongs).and(usage.timed.clone()),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use nestwise_features::Shapes;
 use nestwise_features::demand::{Data, Sketch, Term, Workload};
+use nestwise_kb::Sizes;
 
 use crate::cost::CostModel;
 use crate::decision::{Prediction, Share};
@@ -26,6 +27,7 @@ pub struct Forecast<'a> {
     pub shapes: Shapes,
     /// The usual one first.
     pub samples: Vec<Sample>,
+    has_seen_sizes: bool,
     pub model: CostModel,
     original: Sketch,
     /// No timing may decide between the original and a version, whose bits may differ from its own.
@@ -38,10 +40,13 @@ pub struct Sample {
 }
 
 impl<'a> Forecast<'a> {
-    pub fn new(nest: &'a AnalysedNest, situation: &'a Situation<'a>) -> Forecast<'a> {
+    pub fn new(nest: &'a AnalysedNest, situation: &'a Situation<'a>, seen: &[Sizes]) -> Forecast<'a> {
         let shapes = Shapes::of(nest);
+        let total: f64 = seen.iter().map(|sizes| sizes.share).sum();
+        let sample = |sizes: &Sizes| Sample { frame: sizes.parameters.clone(), weight: sizes.share / total };
         let samples = match situation.sizes {
             Some(frame) => vec![Sample { frame: frame.to_vec(), weight: 1.0 }],
+            None if !seen.is_empty() => seen.iter().map(sample).collect(),
             None => likely_sizes(&shapes),
         };
         Forecast {
@@ -49,10 +54,16 @@ impl<'a> Forecast<'a> {
             situation,
             shapes,
             samples,
+            has_seen_sizes: situation.sizes.is_some() || !seen.is_empty(),
             model: CostModel::built_in().clone(),
             original: Sketch::of_original(nest, situation.baseline.host, situation.baseline.is_threaded),
             is_unchecked: situation.is_ahead_of_time() && nest.has_licence(),
         }
+    }
+
+    /// The usual ones, unless they are a guess.
+    pub fn known_sizes(&self) -> Option<&[u64]> {
+        self.has_seen_sizes.then(|| &self.samples[0].frame[..])
     }
 
     pub fn least_gain(&self) -> f64 {
@@ -119,7 +130,7 @@ impl<'a> Forecast<'a> {
         let mut terms: Vec<Share> = Term::ALL.iter().zip(shares).map(share).collect();
         terms.sort_by(|a, b| b.share.total_cmp(&a.share));
         terms.truncate(SHOWN_TERMS);
-        let assumed_trips = usual.is_rough.then(|| self.usual_trips());
+        let assumed_trips = (usual.is_rough && !self.has_seen_sizes).then(|| self.usual_trips());
         Some(Prediction {
             assumed_trips,
             threads,

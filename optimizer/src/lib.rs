@@ -13,7 +13,8 @@ mod situation;
 mod variations;
 
 use nestwise_compiler::lower::lower;
-use nestwise_kb::Basis;
+use nestwise_ir::Nest;
+use nestwise_kb::{Basis, Choice, Timed, Usage};
 use nestwise_transforms::{Refusal, StepKind};
 
 pub use analysed::AnalysedNest;
@@ -26,16 +27,23 @@ pub use situation::{Advice, Baseline, Destination, Recipes, Situation, recorded_
 
 /// Fails only with [`Refusal::Internal`], a bug of ours.
 pub fn optimize(nest: &AnalysedNest, situation: &Situation) -> Result<Decision, Refusal> {
-    let as_written = decide(nest, situation, None).map_or_else(Kept::into_verdict, Ok)?;
-    let wants_dense_version =
-        situation.is_ahead_of_time() && !matches!(as_written, Verdict::Kept(Kept::SlowerWhenTimed));
-    let Some(dense) = wants_dense_version.then(|| Dense::of(nest)).flatten() else {
+    let Some(dense) = situation.is_ahead_of_time().then(|| Dense::of(nest)).flatten() else {
+        let as_written =
+            decide(nest, situation, situation.usage, None).map_or_else(Kept::into_verdict, Ok)?;
         return Ok(Decision { dense: None, as_written });
     };
+    let [dense_usage, other_usage] = [true, false].map(|holds| Some(dense.part_of(situation.usage?, holds)));
+    let as_written =
+        decide(nest, situation, other_usage.as_ref(), None).map_or_else(Kept::into_verdict, Ok)?;
+    if dense_usage.is_none() && matches!(as_written, Verdict::Kept(Kept::SlowerWhenTimed)) {
+        return Ok(Decision { dense: None, as_written });
+    }
 
-    // What was timed on a nest also holds for its dense version, which the knowledge base has never seen.
-    let timed = as_written.optimization().filter(|how| how.choice.basis == Basis::Measured);
-    let if_dense = decide(&AnalysedNest::new(dense.nest.clone()), situation, timed)
+    // What was timed on a nest also holds for its dense version, which the knowledge base may never have seen.
+    let timed =
+        as_written.optimization().filter(|how| how.choice.basis == Basis::Measured && dense_usage.is_none());
+    let timed = timed.map(|how| Choice { recipe: Some(how.recipe.clone()), ..how.choice.clone() });
+    let if_dense = decide(&AnalysedNest::new(dense.nest.clone()), situation, dense_usage.as_ref(), timed)
         .map_or_else(Kept::into_verdict, Ok)?;
     Ok(Decision {
         dense: Some(Special { nest: dense.nest, verdict: if_dense.only_if(dense.holds.clone()) }),
@@ -43,22 +51,37 @@ pub fn optimize(nest: &AnalysedNest, situation: &Situation) -> Result<Decision, 
     })
 }
 
+/// The form of the nest that an object runs on this frame.
+pub fn as_specialized(nest: &Nest, frame: &[u64]) -> Nest {
+    Dense::of(nest).filter(|dense| dense.holds_on(frame)).map_or_else(|| nest.clone(), |dense| dense.nest)
+}
+
 /// From the nest to its kernels, and the sizes at which they run.
-fn decide(nest: &AnalysedNest, situation: &Situation, timed: Option<&Optimization>) -> Result<Verdict, Kept> {
-    let mut forecast = Forecast::new(nest, situation);
+fn decide(
+    nest: &AnalysedNest,
+    situation: &Situation,
+    usage: Option<&Usage>,
+    timed: Option<Choice>,
+) -> Result<Verdict, Kept> {
+    let usage = usage.filter(|_| !situation.is_eager());
+    if usage.is_some_and(|usage| usage.sizes.is_empty()) {
+        return Err(Kept::Cold);
+    }
+    let mut forecast = Forecast::new(nest, situation, usage.map_or(&[], |usage| &usage.sizes));
+    let timed = usage.map(|usage| tuned_choice(usage, &forecast)).transpose()?.flatten().or(timed);
+
     let is_blind = situation.sizes.is_none() && !situation.is_eager();
     let usual_seconds = forecast.original_seconds(&forecast.workload(&forecast.samples[0].frame));
-    if is_blind && usual_seconds < dispatch::LEAST_SECONDS && !forecast.depends_on_data() {
+    if is_blind && timed.is_none() && usual_seconds < dispatch::LEAST_SECONDS && !forecast.depends_on_data() {
         return Err(Kept::TooShort(usual_seconds));
     }
-    if let Recipes::Advised(advice) = situation.recipes {
+    if let (Recipes::Advised(advice), None) = (situation.recipes, usage) {
         forecast.model = forecast.model.with(advice.knowledge.coefficients());
     }
 
-    let as_timed = timed.and_then(|timed| {
-        Candidate::new(&forecast, timed.choice.clone(), nest.plan(&timed.recipe).ok()?)
-            .lowered(&forecast)
-            .ok()
+    let as_timed = timed.and_then(|choice| {
+        let plan = nest.plan(choice.recipe.as_ref()?).ok()?;
+        Candidate::new(&forecast, choice, plan).lowered(&forecast).ok()
     });
     let chosen = as_timed.map_or_else(|| choose(&forecast), |chosen| Ok(vec![chosen]))?;
 
@@ -67,6 +90,18 @@ fn decide(nest: &AnalysedNest, situation: &Situation, timed: Option<&Optimizatio
         (is_blind && situation.is_ahead_of_time()).then(|| dispatch::dispatch(&forecast, &candidates));
     let versions = chosen.into_iter().map(|chosen| for_every_target(chosen, &forecast));
     Ok(Verdict::Optimized(Optimized { versions: versions.collect::<Result<_, _>>()?, dispatch }))
+}
+
+/// Nothing if the nest was not timed.
+fn tuned_choice(usage: &Usage, forecast: &Forecast) -> Result<Option<Choice>, Kept> {
+    let Some(Timed { recipe, speed_up }) = &usage.timed else { return Ok(None) };
+    let choice = Choice::guess(Some(recipe.clone().ok_or(Kept::SlowerWhenTimed)?));
+    Ok(Some(Choice {
+        basis: Basis::Measured,
+        speedup: Some(*speed_up),
+        timed_with: Some(forecast.nest.features(forecast.known_sizes())?),
+        ..choice
+    }))
 }
 
 fn for_every_target(

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use nestwise_compiler::lower::CODE_VERSION;
 use nestwise_compiler::{Backend, Isa, Target};
 use nestwise_features::demand::{HostCompiler, Sketch};
-use nestwise_kb::{self as kb, Knowledge, Query, Strategy};
+use nestwise_kb::{self as kb, Knowledge, Query, Strategy, Usage};
 use nestwise_transforms::{Plan, Recipe, Refusal};
 use serde::Serialize;
 
@@ -20,6 +20,8 @@ pub struct Situation<'a> {
     pub destination: Destination,
     /// The frame of an entry, if there has been one.
     pub sizes: Option<&'a [u64]>,
+    /// What a tuning says of the nest, if there is one that knows it.
+    pub usage: Option<&'a Usage>,
     pub baseline: Baseline,
     pub recipes: Recipes<'a>,
     /// Whether to pass over a recipe, given the steps of it that change something.
@@ -77,6 +79,7 @@ impl<'a> Situation<'a> {
             targets: vec![Target::native(backend.isa(widest).unwrap_or(widest), threads > 1)],
             destination: Destination::Process { backend, threads },
             sizes: None,
+            usage: None,
             baseline: Baseline::default(),
             recipes,
             is_tried: &|_| false,
@@ -108,8 +111,8 @@ impl<'a> Situation<'a> {
         matches!(self.recipes, Recipes::Given(_) | Recipes::Advised(Advice { eager: true, .. }))
     }
 
-    pub(crate) fn query(&self, nest: &AnalysedNest) -> Result<Query, Refusal> {
-        let (hash, features) = (nest.hash(), nest.features(self.sizes)?);
+    pub(crate) fn query(&self, nest: &AnalysedNest, sizes: Option<&[u64]>) -> Result<Query, Refusal> {
+        let (hash, features) = (nest.hash(), nest.features(sizes)?);
         Ok(match self.destination {
             Destination::Object => Query::ahead_of_time(hash, features, self.widest().threads, CODE_VERSION),
             Destination::Process { backend, threads } => Query {

@@ -10,11 +10,11 @@ fn settings() -> impl Config {
     config::standard().with_limit::<MOST_BYTES>()
 }
 
-pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
     bincode::serde::encode_to_vec(value, settings()).expect("plain data always encodes")
 }
 
-pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
     let (value, used) = bincode::serde::decode_from_slice(bytes, settings()).ok()?;
     (used == bytes.len()).then_some(value)
 }

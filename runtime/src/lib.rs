@@ -8,7 +8,7 @@ mod build;
 pub mod cache;
 mod channel;
 mod contain;
-mod encoding;
+pub mod encoding;
 mod helper;
 mod hooks;
 pub mod pool;

@@ -3,7 +3,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use nestwise_ir::{Array, ExprKind, Guard, Nest, Node, Region, Storage, Stride, Type};
+use nestwise_ir::{Array, Guard, Nest, Node, Region, Storage, Stride, Type};
 
 use crate::pool;
 
@@ -61,7 +61,7 @@ impl Check {
 
     /// To be called when the original has run.
     pub fn difference(&self, nest: &Nest) -> Option<Difference> {
-        let is_inexact = is_inexact(nest);
+        let is_inexact = nest.has_licence();
         let mut live = self.results.iter().filter(|(region, _)| nest.arrays[region.array].live_out);
         live.find_map(|(region, optimized)| {
             let (original, info) = (read(region), &nest.arrays[region.array]);
@@ -131,20 +131,6 @@ fn read(region: &Region) -> Vec<u8> {
         };
     }
     bytes
-}
-
-fn is_inexact(nest: &Nest) -> bool {
-    let mut found = false;
-    nest.visit(&mut |node, _| {
-        let Node::Statement(statement) = node else { return };
-        statement.visit(&mut |expr| {
-            if let ExprKind::Binary(_, allowed, ..) | ExprKind::Call(_, allowed, _) = expr.kind {
-                found |=
-                    expr.ty.is_float() && (allowed.contract || allowed.reassociate || allowed.approximate);
-            }
-        });
-    });
-    found
 }
 
 fn last_line_writing(nest: &Nest, array: Array) -> u32 {

@@ -22,6 +22,7 @@ pub enum Stop {
     Converged,
     Threshold,
     Exhausted,
+    Interrupted,
 }
 
 /// The cost that is good enough, as a share of the root's. Reaching it may only mean a local minimum,
@@ -81,6 +82,7 @@ impl Display for Stop {
             Stop::Converged => "it no longer improved",
             Stop::Threshold => "it reached the fitness threshold",
             Stop::Exhausted => "it found nothing new to try",
+            Stop::Interrupted => "it was interrupted",
         })
     }
 }

@@ -4,6 +4,8 @@ mod bench;
 mod explain;
 mod kb;
 mod options_first;
+mod output_file;
+mod profile;
 mod run;
 mod train;
 
@@ -23,16 +25,18 @@ Examples:
   nestwise explain heat.c             what happens to each loop nest, and why
   make CC=nestwise-cc CFLAGS=-O2      use nestwise in an existing build
   nestwise clang -O2 -c heat.c        the same as a launcher, over a compiler that you name
+  nestwise profile -- ./app           the loops of an instrumented build, by their share of the run
   nestwise bench heat.c               race a program against gcc, clang and Polly
 
 Environment:
-  NESTWISE_CC       the host compiler (default: cc)
-  NESTWISE_HOME     the folder for the knowledge base and the cache
-  NESTWISE_KB       an exported knowledge file, the only one that `cc` and `explain` then read
-  NESTWISE_THREADS  threads for `run` (default: OMP_NUM_THREADS, else all cores)
-  NESTWISE_EAGER    1: optimize every modelled nest, however small
-  NESTWISE_STRICT   1: an internal failure is an error instead of a fallback
-  NESTWISE_LOG      info or debug: log each step to standard error";
+  NESTWISE_CC          the host compiler (default: cc)
+  NESTWISE_HOME        the folder for the knowledge base and the cache
+  NESTWISE_INSTRUMENT  1: `cc` makes objects that `profile` and `tune` can look into
+  NESTWISE_KB          a file from `tune --save` or `kb export`, which `cc` and `explain` read in place of the store
+  NESTWISE_THREADS     threads for `run` (default: OMP_NUM_THREADS, else all cores)
+  NESTWISE_EAGER       1: optimize every modelled nest, however small
+  NESTWISE_STRICT      1: an internal failure is an error instead of a fallback
+  NESTWISE_LOG         info or debug: log each step to standard error";
 
 const CC_DETAILS: &str = "\
 The host compiler is NESTWISE_CC, by default cc. It gets every word, also --help and --version.
@@ -64,6 +68,8 @@ enum Command {
     },
     /// Show what becomes of each loop nest, and why
     Explain(explain::Args),
+    /// Run an instrumented program, and show where its time goes and what nestwise did there
+    Profile(profile::Args),
     /// Race programs under nestwise and under the installed compilers
     Bench(bench::Args),
     /// Inspect, train and exchange the knowledge base
@@ -76,6 +82,8 @@ enum Command {
     Calibrate(train::CalibrateArgs),
     #[command(name = nestwise_training::HOST_COMMAND, hide = true)]
     TrainHost,
+    #[command(name = nestwise_training::MIRROR_COMMAND, hide = true)]
+    TrainMirror,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, or write the pages of all commands into a folder
@@ -101,6 +109,8 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Cache(args) => run::cache::main(args),
         Command::Cc { words } => cc::main("cc".as_ref(), &words),
         Command::Explain(args) => explain::main(args),
+        Command::Profile(args) => profile::main(args),
+        Command::TrainMirror => nestwise_training::mirror_main(),
         Command::Bench(args) => bench::main(args),
         Command::Kb(args) => kb::main(args),
         Command::Tune(args) => train::tune(args),

@@ -20,7 +20,8 @@ fn a_portable_build_runs_the_widest_code_that_the_processor_has() {
     let sandbox = project();
     nestwise(&sandbox, "gcc -O2 -march=x86-64 -S matrix.c").succeeds();
     let assembly = String::from_utf8(sandbox.read("matrix.s")).unwrap();
-    let widest = format!("nestwise_nest0_0_{:?}", nestwise_compiler::Isa::detect()).to_lowercase();
+    let widest =
+        format!("nestwise_nest_multiply_line5_0_v0_{:?}", nestwise_compiler::Isa::detect()).to_lowercase();
     let trap = |line: &str| if line.starts_with(&widest) && line.ends_with(':') { " ud2\n" } else { "\n" };
     sandbox.write("trapped.s", assembly.lines().flat_map(|line| [line, trap(line)]).collect::<String>());
     plain(&sandbox, "gcc -O2 main.c matrix.s").succeeds();

@@ -369,7 +369,11 @@ impl Trial<'_> {
         });
         let added = ahead_of_time(
             &nests.map(Into::into).collect::<Vec<_>>(),
-            Build { architecture: nestwise_compiler::Architecture::NATIVE, isa: Isa::Baseline },
+            Build {
+                architecture: nestwise_compiler::Architecture::NATIVE,
+                isa: Isa::Baseline,
+                is_instrumented: false,
+            },
         );
         let hooks = kernels.iter().map(|(subject, ..)| subject.site).zip(added.enter);
         // The programs' own pragmas were dormant for the front end, and may be wrong.

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Response files may name each other, also in a circle.
 const MOST_RESPONSE_FILES: usize = 64;
@@ -130,6 +130,22 @@ impl CommandLine {
     pub fn output(&self) -> Option<&Path> {
         let last = self.arguments.iter().rfind(|argument| argument.role == Role::Output)?;
         Some(Path::new(last.value()))
+    }
+
+    /// One for each source, or the one that `-o` names or a link makes.
+    pub fn outputs(&self) -> Vec<PathBuf> {
+        let default = |extension| {
+            let name =
+                |source: &Path| Path::new(source.file_name().unwrap_or_default()).with_extension(extension);
+            self.sources().into_iter().map(name).collect()
+        };
+        match (self.stage(), self.output()) {
+            (Stage::Query, _) => Vec::new(),
+            (_, Some(output)) => vec![output.into()],
+            (Stage::Assembly, None) => default("s"),
+            (Stage::Object, None) => default("o"),
+            (Stage::Link, None) => vec!["a.out".into()],
+        }
     }
 
     pub fn stage(&self) -> Stage {

@@ -2,12 +2,13 @@
 
 use std::cell::LazyCell;
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use nestwise_compiler::{Backend, Isa, Target};
 use nestwise_frontend::Site;
 use nestwise_ir::Nest;
-use nestwise_kb::{Knowledge, Scope, Store};
+use nestwise_kb::{Knowledge, NestKey, Scope, Store, Tuning};
 use nestwise_optimizer::{
     Advice, AnalysedNest, Baseline, Decision, Destination, HostCompiler, Kept, Recipes, Situation, Verdict,
     optimize,
@@ -29,6 +30,8 @@ pub struct Planner {
     pub forced: Option<Recipe>,
     /// Opened when a decision is not in the cache.
     knowledge: LazyKnowledge,
+    /// From the pinned file.
+    tuning: Tuning,
     /// With the key of the knowledge. `None` where runs may have added to it.
     cache: Option<(Cache, Key)>,
 }
@@ -55,6 +58,7 @@ impl Planner {
             eager: switched_on("NESTWISE_EAGER"),
             forced: None,
             knowledge: knowledge(Scope::AheadOfTime)?,
+            tuning: pinned_tuning()?.unwrap_or_default(),
             cache: Some((Cache::from_environment(), knowledge_key())),
         })
     }
@@ -73,6 +77,7 @@ impl Planner {
             eager: switched_on("NESTWISE_EAGER"),
             forced: None,
             knowledge: knowledge(Scope::Everything)?,
+            tuning: Tuning::default(),
             cache: None,
         })
     }
@@ -83,10 +88,12 @@ impl Planner {
         let with_threads =
             |target: &Target| Target { threads: target.threads && !(is_object && site.in_team), ..*target };
         let advised = Recipes::Advised(Advice::learned(&self.knowledge, self.eager));
+        let usage = self.tuning.usage(NestKey::new(nest, &site.file, &site.function));
         let situation = Situation {
             targets: self.targets.iter().map(with_threads).collect(),
             destination: self.destination,
             sizes: None,
+            usage: usage.as_ref(),
             // `run` finds that out by timing.
             baseline: Baseline {
                 host: self.host,
@@ -96,7 +103,7 @@ impl Planner {
             recipes: self.forced.as_ref().map_or(advised, Recipes::Given),
             is_tried: &|_| false,
         };
-        let inputs = (nest, &situation.targets, situation.baseline, self.eager, &self.forced);
+        let inputs = (nest, &situation.targets, situation.baseline, self.eager, &self.forced, &usage);
         let cache =
             self.cache.as_ref().map(|(cache, knowledge)| (cache, Key::of(&("decision", inputs, knowledge))));
         if let Some(cached) = cache.and_then(|(cache, key)| cache.get(Shelf::Analyses, key)) {
@@ -107,7 +114,8 @@ impl Planner {
             .flatten()
         {
             Ok(decision) => {
-                let is_quick = matches!(decision.as_written, Verdict::Kept(Kept::TooShort(_)));
+                let is_quick = matches!(decision.as_written, Verdict::Kept(Kept::TooShort(_) | Kept::Cold))
+                    && decision.dense.as_ref().is_none_or(|dense| dense.verdict.optimized().is_none());
                 cache
                     .filter(|_| !is_quick)
                     .inspect(|&(cache, key)| cache.put(Shelf::Analyses, key, &decision));
@@ -117,10 +125,32 @@ impl Planner {
             Err(bug) => Ok(Decision::kept(bug.into())),
         }
     }
+
+    /// The sites of a file that seem to be edited forms of nests that were timed for the tuning.
+    pub fn edited_since_tuning<'a>(&self, sites: &'a [Site]) -> Vec<&'a Site> {
+        let keyed =
+            |site: &'a Site| Some((site, NestKey::new(site.nest.as_ref().ok()?, &site.file, &site.function)));
+        let present: Vec<(&Site, NestKey)> = sites.iter().filter_map(keyed).collect();
+        let timed = self.tuning.warm.iter().filter(|(_, usage)| usage.timed.is_some()).map(|(key, _)| key);
+        let lost: Vec<&NestKey> =
+            timed.filter(|timed| present.iter().all(|(_, key)| key != *timed)).collect();
+        let is_edited = |key: NestKey| {
+            self.tuning.usage(key).is_none() && lost.iter().any(|lost| lost.function == key.function)
+        };
+        present.into_iter().filter(|(_, key)| is_edited(*key)).map(|(site, _)| site).collect()
+    }
 }
 
-fn pinned_file() -> Option<std::ffi::OsString> {
-    std::env::var_os("NESTWISE_KB").filter(|path| !path.is_empty())
+pub(crate) fn pinned_file() -> Option<PathBuf> {
+    std::env::var_os("NESTWISE_KB").filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+fn pinned_tuning() -> Result<Option<Tuning>, UnusablePin> {
+    pinned_file()
+        .filter(|path| Tuning::is_at(path))
+        .map(|path| Tuning::read(&path))
+        .transpose()
+        .map_err(UnusablePin)
 }
 
 /// Changes whenever the knowledge that `cc` reads does.
@@ -133,8 +163,10 @@ pub(crate) fn knowledge_key() -> Key {
 
 /// A pinned file is read at once, since it may be unusable.
 fn knowledge(scope: Scope) -> Result<LazyKnowledge, UnusablePin> {
-    let pinned =
-        pinned_file().map(|path| Knowledge::pinned(path.as_ref())).transpose().map_err(UnusablePin)?;
+    if pinned_tuning()?.is_some() {
+        return Ok(LazyCell::new(Box::new(Knowledge::built_in)));
+    }
+    let pinned = pinned_file().map(|path| Knowledge::pinned(&path)).transpose().map_err(UnusablePin)?;
     let stored = move || Store::home().map_or_else(|_| Knowledge::built_in(), |store| store.knowledge(scope));
     Ok(LazyCell::new(Box::new(move || {
         let knowledge = pinned.unwrap_or_else(stored);

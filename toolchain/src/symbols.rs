@@ -37,11 +37,11 @@ impl Symbols {
         Some(symbols)
     }
 
-    pub fn wants_libm(&self) -> bool {
+    pub fn wanted_of_libm(self) -> Vec<String> {
         let others = ["sincos", "sincosf", "lround", "lroundf", "lrint", "lrintf"];
         let is_libms = |name: &str| {
             MathFunction::from_symbol(name).is_some() || others.contains(&name) || name.starts_with("_ZGV")
         };
-        self.wanted.iter().any(|name| is_libms(name))
+        self.wanted.into_iter().filter(|name| is_libms(name)).collect()
     }
 }

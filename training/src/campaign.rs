@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use nestwise_kb::{Instance, Knowledge, Origin, Scope, Store, Strategy, Weights};
 use nestwise_search::Stop;
-use nestwise_toolchain::switched_on;
+use nestwise_toolchain::{signals, switched_on};
 use nestwise_transforms::{Recipe, Refusal};
 
 use super::codegen::{Code, on_all_cores};
@@ -133,6 +133,8 @@ impl Campaign {
                 break Stop::Trials;
             } else if spent >= 1.0 - FINAL_SHARE {
                 break Stop::Time;
+            } else if signals::is_interrupted() {
+                break Stop::Interrupted;
             }
             match self.proposals(limits) {
                 jobs if jobs.is_empty() => break Stop::Exhausted,

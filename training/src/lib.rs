@@ -1,4 +1,4 @@
-//! Timing candidates on programs' own data: `tune`, `kb train`, `kb evaluate` and `calibrate`.
+//! Timing candidates on programs' own data: `profile`, `tune`, `kb train`, `kb evaluate` and `calibrate`.
 //!
 //! Internal to nestwise: this API changes between releases.
 
@@ -10,16 +10,18 @@ mod costs;
 pub mod evaluate;
 mod explorer;
 mod nests;
+pub mod observe;
 mod programs;
 mod progress;
 mod station;
 pub mod statistics;
+mod verdict;
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use nestwise_compiler::Backend;
-use nestwise_kb::{Origin, Store};
+use nestwise_kb::{Origin, Store, Tuning};
 use nestwise_optimizer::cost::CostModel;
 use nestwise_search::Stop;
 use nestwise_transforms::Recipe;
@@ -29,7 +31,7 @@ use self::campaign::Limits;
 pub use self::nests::Rig;
 use self::nests::hot_nests;
 pub use self::programs::{Program, Selection};
-pub use self::station::{HOST_COMMAND, host_main};
+pub use self::station::{HOST_COMMAND, MIRROR_COMMAND, host_main, mirror_main};
 
 /// A program is stopped after this share of the budget, but not sooner than [`LEAST_RUN`].
 const RUN_SHARE: f64 = 0.3;
@@ -52,6 +54,8 @@ pub struct Searched {
     pub stop: Stop,
     /// The recipes that were asked for by name, in their effective form, each with its nest's index.
     pub named: Vec<(usize, Recipe)>,
+    /// What an object is to run for each nest that was timed, if that was asked for.
+    pub timed: Tuning,
     /// The cost model was fitted anew.
     pub is_refitted: bool,
 }
@@ -61,7 +65,7 @@ pub fn train(programs: &[Program], options: SearchOptions) -> Result<Searched> {
     let stop = campaign.search(limits)?;
     // Cranelift's times say nothing of the code that the other back ends make.
     let is_refitted = options.rig.backend != Some(Backend::Cranelift) && refit(&campaign)?;
-    Ok(Searched { stop, campaign, named: Vec::new(), is_refitted })
+    Ok(Searched { stop, campaign, named: Vec::new(), timed: Tuning::default(), is_refitted })
 }
 
 fn refit(campaign: &Campaign) -> Result<bool> {
@@ -75,11 +79,18 @@ fn refit(campaign: &Campaign) -> Result<bool> {
 }
 
 /// Times the `named` recipes first, and then those of the precedents.
-pub fn tune(program: Program, named: &[Recipe], options: SearchOptions) -> Result<Searched> {
+pub fn tune(
+    program: Program,
+    named: &[Recipe],
+    options: SearchOptions,
+    is_for_a_build: bool,
+) -> Result<Searched> {
     let (mut campaign, limits) = begin(&[Program { reads_input: true, ..program }], Origin::Tune, options)?;
     let named = campaign.try_recipes(named)?;
     campaign.start_from_precedents()?;
-    Ok(Searched { stop: campaign.search(limits)?, campaign, named, is_refitted: false })
+    let stop = campaign.search(if is_for_a_build { verdict::leaving_time(limits) } else { limits })?;
+    let timed = if is_for_a_build { verdict::of(&campaign, &[]) } else { Tuning::default() };
+    Ok(Searched { stop, campaign, named, timed, is_refitted: false })
 }
 
 fn begin(programs: &[Program], origin: Origin, options: SearchOptions) -> Result<(Campaign, Limits)> {

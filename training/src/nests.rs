@@ -8,13 +8,12 @@ use nestwise_compiler::lower::CODE_VERSION;
 use nestwise_compiler::{Backend, Isa};
 use nestwise_features::{Feature, Features};
 use nestwise_frontend::Site;
-use nestwise_ir::Guard;
+use nestwise_ir::{Guard, Nest};
 use nestwise_kb::{self as kb, Conditions, Instance, Origin, Query, Subject};
 use nestwise_optimizer::{Baseline, recorded_as};
+use nestwise_runtime::pool;
 use nestwise_runtime::profile::Profile;
-use nestwise_runtime::{Generator, pool};
-use nestwise_toolchain::Compiler;
-use nestwise_toolchain::program::Description;
+use nestwise_toolchain::{Compiler, Dialect};
 use nestwise_transforms::Recipe;
 
 use super::codegen::{Code, NestCompiler, on_all_cores};
@@ -43,10 +42,25 @@ pub struct Rig {
     pub threads: Option<usize>,
 }
 
+/// A nest with a station, before it is analysed.
+pub struct Found {
+    pub program: Program,
+    pub site: Site,
+    pub stop: Stop,
+    pub compiler: NestCompiler,
+}
+
+/// What the compilers of all nests share.
+pub struct NestCompilers {
+    backend: Option<Backend>,
+    host_compiler: Compiler,
+    profile: Profile,
+}
+
 /// Builds and runs the programs, each for at most `limit`. A program that does not build is an error;
 /// one without a hot nest gets a warning.
 pub fn hot_nests(programs: &[Program], rig: Rig, limit: Duration) -> Result<Vec<HotNest>> {
-    let (host_compiler, profile) = (Compiler::from_environment()?, Profile::current());
+    let compilers = NestCompilers::new(rig)?;
     let threads = rig.threads.unwrap_or_else(pool::default_threads);
     let progress = Progress::steps("building", programs.len());
     let built = on_all_cores(programs.iter().collect(), |program| {
@@ -57,64 +71,80 @@ pub fn hot_nests(programs: &[Program], rig: Rig, limit: Duration) -> Result<Vec<
 
     let (progress, mut found) = (Progress::steps("running", programs.len()), Vec::new());
     for (program, built) in programs.iter().zip(built) {
-        let (widest, generator) = generator_for(&built.description, rig.backend, &profile)?;
-        let host = built.description.dialect.host_compiler();
+        let dialect = built.description.dialect.clone();
         let stops = progress.step(program.run(built, limit));
         for (site, stop) in
             stops.inspect_err(|why| progress.warn(format!("{}: {why:#}", program.name))).unwrap_or_default()
         {
             let Ok(nest) = site.nest.clone() else { continue };
-            let compiler = NestCompiler {
-                hash: nest.hash(),
-                nest,
-                widest,
-                threads: program.threads(threads),
-                baseline: Baseline { host, is_threaded: site.threaded, seconds: None },
-                generator,
-                host_compiler: host_compiler.clone(),
-            };
-            found.push((program, site, stop, compiler));
+            let compiler = compilers.for_nest(nest, &site, &dialect, program.threads(threads))?;
+            found.push(Found { program: program.clone(), site, stop, compiler });
         }
     }
     drop(progress);
 
-    let progress = Progress::steps("timing originals", found.len());
-    let analyses = on_all_cores(found.iter().map(|found| &found.3).collect(), |compiler: &NestCompiler| {
-        compiler.analysed(|nest| Ok((nest.features(None)?, nest.analysis()?.guard())))
-    });
-    let mut nests = Vec::new();
-    for ((program, site, stop, compiler), analysis) in found.into_iter().zip(analyses) {
-        let place = Place(program, &site).to_string();
-        let analysis = analysis.map_err(anyhow::Error::from);
-        match progress
-            .step(analysis.and_then(|analysis| HotNest::new(program, site, stop, compiler, analysis, limit)))
-        {
-            Ok(nest) => nests.push(nest),
-            Err(why) => progress.warn(format!("{place} is left out: {why:#}")),
-        }
-    }
+    let nests = ready_to_time(found, limit);
     ensure!(!nests.is_empty(), "there is no nest to time; `nestwise explain` says which are modelled");
     Ok(nests)
 }
 
-fn generator_for(
-    description: &Description,
-    backend: Option<Backend>,
-    profile: &Profile,
-) -> Result<(Isa, Generator)> {
-    let widest = description.dialect.widest_isa.min(Isa::detect());
-    let backend =
-        backend.unwrap_or(if Backend::Wide.isa(widest).is_some() { Backend::Wide } else { Backend::C });
-    let level = profile.levels_for(widest, Some(backend)).pop();
-    Ok((widest, level.with_context(|| format!("the {backend} back end needs AVX2"))?.generator))
+/// Analyses the nests and times their originals. One that fails is left out with a warning.
+pub fn ready_to_time(found: Vec<Found>, limit: Duration) -> Vec<HotNest> {
+    let progress = Progress::steps("timing originals", found.len());
+    let analyses =
+        on_all_cores(found.iter().map(|found| &found.compiler).collect(), |compiler: &NestCompiler| {
+            compiler.analysed(|nest| Ok((nest.features(None)?, nest.analysis()?.guard())))
+        });
+    let mut nests = Vec::new();
+    for (found, analysis) in found.into_iter().zip(analyses) {
+        let place = Place(&found.program, &found.site).to_string();
+        let analysis = analysis.map_err(anyhow::Error::from);
+        match progress.step(analysis.and_then(|analysis| HotNest::new(found, analysis, limit))) {
+            Ok(nest) => nests.push(nest),
+            Err(why) => progress.warn(format!("{place} is left out: {why:#}")),
+        }
+    }
+    nests
+}
+
+impl NestCompilers {
+    pub fn new(rig: Rig) -> Result<NestCompilers> {
+        Ok(NestCompilers {
+            backend: rig.backend,
+            host_compiler: Compiler::from_environment()?,
+            profile: Profile::current(),
+        })
+    }
+
+    pub fn for_nest(
+        &self,
+        nest: Nest,
+        site: &Site,
+        dialect: &Dialect,
+        threads: usize,
+    ) -> Result<NestCompiler> {
+        let widest = dialect.widest_isa.min(Isa::detect());
+        let backend = self.backend.unwrap_or(if Backend::Wide.isa(widest).is_some() {
+            Backend::Wide
+        } else {
+            Backend::C
+        });
+        let level = self.profile.levels_for(widest, Some(backend)).pop();
+        Ok(NestCompiler {
+            hash: nest.hash(),
+            nest,
+            widest,
+            threads,
+            baseline: Baseline { host: dialect.host_compiler(), is_threaded: site.threaded, seconds: None },
+            generator: level.with_context(|| format!("the {backend} back end needs AVX2"))?.generator,
+            host_compiler: self.host_compiler.clone(),
+        })
+    }
 }
 
 impl HotNest {
     fn new(
-        program: &Program,
-        site: Site,
-        stop: Stop,
-        compiler: NestCompiler,
+        Found { program, site, stop, compiler }: Found,
         (features, guard): (Features, Guard),
         limit: Duration,
     ) -> Result<HotNest> {
@@ -123,8 +153,8 @@ impl HotNest {
         let subject = Subject::new(&compiler.nest, features.with_sizes(&compiler.nest, &stop.frame), name);
         let backend = recorded_as(Some(compiler.generator.backend()));
         Ok(HotNest {
-            program: program.clone(),
             subject: Subject { family: program.family.clone(), ..subject },
+            program,
             conditions: Conditions::here(compiler.threads as u32, backend, CODE_VERSION),
             station: stop.station,
             work: compiler.nest.work(&stop.frame),

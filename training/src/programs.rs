@@ -30,7 +30,7 @@ pub struct Selection {
     pub arguments: Vec<OsString>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Program {
     pub name: String,
     /// Empty unless the source's first line names one.
@@ -108,6 +108,11 @@ impl Program {
             shapes: corpus::shapes(&source),
             setting: None,
         })
+    }
+
+    /// One that is built already.
+    pub(crate) fn named(name: &str) -> Program {
+        Program { name: name.into(), ..Program::default() }
     }
 
     /// Each shape takes the next setting. A kernel without shapes gets a smaller size.

@@ -12,6 +12,8 @@ pub const LEAVE: &str = "nestwise_stop_timer(nestwise_state)";
 
 /// The versions of one nest. Without choices, the first runs.
 pub struct Site<'a> {
+    /// Its function and line in the source, for the names that a debugger or a profiler shows.
+    pub place: (&'a str, u32),
     pub versions: Vec<Optimized<'a>>,
     pub choices: Option<&'a Choices>,
 }
@@ -41,6 +43,8 @@ pub struct Build {
     pub architecture: Architecture,
     /// The widest instruction set that the flags allow without a check at run time.
     pub isa: Isa,
+    /// The file gets [`super::probes`].
+    pub is_instrumented: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -49,11 +53,13 @@ pub struct AheadOfTime {
     pub prelude: String,
     /// For each site, an expression over `nestwise_frame` and `nestwise_state` that is not 0 when the nest has run.
     pub enter: Vec<String>,
+    /// What the numbers mean by which an instrumented build says why a version did not run, from 1.
+    pub refusals: Vec<String>,
 }
 
 pub fn ahead_of_time(sites: &[Site], build: Build) -> AheadOfTime {
     let nests: Vec<&Optimized> = sites.iter().flat_map(|site| &site.versions).collect();
-    if nests.is_empty() {
+    if nests.is_empty() && !build.is_instrumented {
         return AheadOfTime::default();
     }
     let uses = |threads| nests.iter().any(|nest| nest.threads_in_use() == threads);
@@ -63,24 +69,33 @@ pub fn ahead_of_time(sites: &[Site], build: Build) -> AheadOfTime {
         (build.architecture == Architecture::Aarch64, include_str!("host/aarch64.c")),
         (nests.iter().any(|nest| nest.needs_scratch()), include_str!("host/scratch.c")),
         (true, include_str!("host/serial.c")),
-        (uses(Threads::Team) || uses(Threads::Pool), include_str!("host/job.c")),
+        (uses(Threads::Team) || uses(Threads::Pool) || build.is_instrumented, include_str!("host/job.c")),
         (uses(Threads::Team), include_str!("host/team.c")),
         (uses(Threads::Pool), include_str!("host/pool.c")),
         (sites.iter().any(|site| site.choices.is_some()), include_str!("host/choice.c")),
+        (build.is_instrumented, include_str!("host/probe.c")),
+        (build.is_instrumented, include_str!("host/station.c")),
         (true, include_str!("guard.c")),
         (nests.iter().any(|nest| nest.has_rows()), include_str!("guard_rows.c")),
     ];
     let mut unit = Unit::new(build.architecture);
+    unit.refusals = build.is_instrumented.then(Vec::new);
     unit.text.extend(parts.into_iter().filter_map(|(is_needed, text)| is_needed.then_some(text)));
-    let enter = sites.iter().enumerate().map(|(index, Site { versions, choices })| {
-        let names: Vec<String> = (0..versions.len()).map(|at| format!("nestwise_nest{index}_{at}")).collect();
-        versions.iter().zip(&names).for_each(|(version, name)| entry(&mut unit, version, name, build.isa));
-        let Some(choices) = choices else { return format!("{}(nestwise_frame, 0)", names[0]) };
-        let name = format!("nestwise_choice{index}");
-        choices.print(&mut unit, versions[0].nest, &name, &names);
-        format!("{name}(nestwise_frame, nestwise_state)")
-    });
-    AheadOfTime { enter: enter.collect(), prelude: unit.finish() }
+    let enter =
+        sites.iter().enumerate().map(|(index, Site { place: (function, line), versions, choices })| {
+            let function = function.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+            let name = format!("nestwise_nest_{function}_line{line}_{index}");
+            let names: Vec<String> = (0..versions.len()).map(|at| format!("{name}_v{at}")).collect();
+            versions
+                .iter()
+                .zip(&names)
+                .for_each(|(version, name)| entry(&mut unit, version, name, build.isa));
+            let Some(choices) = choices else { return format!("{}(nestwise_frame, 0)", names[0]) };
+            choices.print(&mut unit, versions[0].nest, &name, &names);
+            format!("{name}(nestwise_frame, nestwise_state)")
+        });
+    let enter = enter.collect();
+    AheadOfTime { enter, refusals: unit.refusals.take().unwrap_or_default(), prelude: unit.finish() }
 }
 
 fn entry(unit: &mut Unit, nest: &Optimized, name: &str, allowed: Isa) {
@@ -89,7 +104,7 @@ fn entry(unit: &mut Unit, nest: &Optimized, name: &str, allowed: Isa) {
     kernels.dedup_by_key(|kernel| kernel.isa);
     let (mut checks, mut fallback) = (String::new(), "0".to_owned());
     for kernel in kernels {
-        let function = unit.kernel(kernel, &format!("{name}_{:?}", kernel.isa).to_lowercase());
+        let function = unit.kernel(kernel, &format!("{name}_{}", format!("{:?}", kernel.isa).to_lowercase()));
         if kernel.isa <= allowed {
             fallback = function;
             break;
@@ -103,13 +118,16 @@ fn entry(unit: &mut Unit, nest: &Optimized, name: &str, allowed: Isa) {
         Threads::Team => ("nestwise_team_workers", "nestwise_team_for", ""),
         Threads::Pool => ("nestwise_workers", "nestwise_pool_for", "nestwise_leave_pool(&entry);"),
     };
+    let too_narrow = unit.refusal(|| "this processor lacks the instructions of the new code".into());
+    let may_trap = unit.refusal(|| "floating-point traps are switched on".into());
+    let no_scratch = unit.refusal(|| guard::NO_SCRATCH.into());
     // Only the original raises each exception at its own place.
     unit.text += &format!(
         "static __attribute__((__noinline__)) int {name}(const unsigned long long *frame, int is_serial) {{
   struct nestwise_entry entry = {{{{{workers}, {scratch}, {parallel_for}, nestwise_wait, nestwise_post}}, is_serial}};
   nestwise_code *const code = {checks}{fallback};
-  const int ran = code && !nestwise_float_may_trap() && {name}_guard(&entry.host, frame)
-    && code(&entry.host, (long)frame, 0, 0);
+  const int ran = !code ? {too_narrow} : nestwise_float_may_trap() ? {may_trap}
+    : {name}_guard(&entry.host, frame) && (code(&entry.host, (long)frame, 0, 0) || {no_scratch});
   {leave}
   return ran;
 }}\n"
@@ -118,7 +136,7 @@ fn entry(unit: &mut Unit, nest: &Optimized, name: &str, allowed: Isa) {
 
 impl<'a> From<Optimized<'a>> for Site<'a> {
     fn from(only: Optimized<'a>) -> Site<'a> {
-        Site { versions: vec![only], choices: None }
+        Site { place: ("", 0), versions: vec![only], choices: None }
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Extent `n` has its dimensions in `shape<n>` and its bytes in `span<n>`; for rows, those of the table.
 //! An overflow sets `failed`, which is tested before any load that depends on the result.
+//! In an instrumented build, each way to fail also reports its number.
 
 use cranelift_entity::EntityRef;
 use nestwise_ir::{
@@ -10,22 +11,31 @@ use nestwise_ir::{
 
 use super::{Unit, literal};
 
+pub(super) const NO_SCRATCH: &str = "its scratch memory is too large, or cannot be had";
+const OVERFLOW: &str = "a size or an address is too large to compute with";
+
 pub(super) fn print(unit: &mut Unit, guard: &Guard, nest: &Nest, name: &str) {
     let mut printer = Printer { unit, guard, nest };
     printer.unit.text +=
         &format!("static int {name}(const struct nestwise_host *host, const unsigned long long *frame) {{\n");
     printer.line("int failed = 0;");
     for &param in &guard.bounded {
-        printer.line(&format!("if ({}) return 0;", unbounded(&atom_of(nest, &Atom::Param(param)))));
+        let why = || format!("`{}` is beyond 2^{}", nest.params[param].name, PARAM_LIMIT.ilog2());
+        printer.refuse_if(&unbounded(&atom_of(nest, &Atom::Param(param))), why);
     }
     for (index, scan) in guard.scans.iter().enumerate() {
         printer.scan(scan, nest.params.len() + 2 * index);
     }
-    printer.line(&format!("if (!{} || failed) return 0;", printer.cond(&guard.condition)));
+    for part in guard.condition.parts() {
+        let why = || format!("it needs {}", guard.in_words(nest, part));
+        printer.refuse_if(&format!("!{}", printer.cond(part)), why);
+    }
+    printer.refuse_if("failed", || OVERFLOW.into());
     guard.extents.iter().enumerate().for_each(|(n, extent)| printer.block(n, extent));
     (0..guard.extents.len()).for_each(|n| printer.separate_from_earlier(n));
+    printer.refuse_if("failed", || OVERFLOW.into());
     printer.rows();
-    printer.line("return !failed;\n}");
+    printer.line("return 1;\n}");
 }
 
 struct Printer<'a> {
@@ -37,6 +47,11 @@ struct Printer<'a> {
 impl Printer<'_> {
     fn line(&mut self, line: &str) {
         self.unit.text.extend(["  ", line, "\n"]);
+    }
+
+    fn refuse_if(&mut self, condition: &str, why: impl FnOnce() -> String) {
+        let refusal = self.unit.refusal(why);
+        self.line(&format!("if ({condition}) return {refusal};"));
     }
 
     fn scan(&mut self, scan: &Scan, first_param: usize) {
@@ -56,6 +71,10 @@ impl Printer<'_> {
         if scan.ascending {
             refusal += " || descends";
         }
+        let order = if scan.ascending { "decrease, or " } else { "" };
+        let refused = self
+            .unit
+            .refusal(|| format!("the elements of {} {order}are out of range", self.nest.quoted(scan.array)));
         self.line(&format!(
             "{{
     const struct nestwise_dimension shape[] = {shape};
@@ -67,7 +86,7 @@ impl Printer<'_> {
         descends |= value < {greatest};
         {least} = nestwise_min({least}, value), {greatest} = nestwise_max({greatest}, value);
       }}
-      if ({refusal}) return 0;
+      if ({refusal}) return {refused};
     }}
   }}",
             literal(i64::MAX),
@@ -106,7 +125,8 @@ impl Printer<'_> {
             ),
         });
         if self.writes_block(extent) && rank > 0 {
-            self.line(&format!("  if (span{n}.end && {}) return 0;", meets_itself(n, n, rank, info)));
+            let why = || format!("different subscripts of `{}` may name the same memory", info.name);
+            self.refuse_if(&format!("span{n}.end && {}", meets_itself(n, n, rank, info)), why);
         }
         self.line("}");
     }
@@ -127,7 +147,10 @@ impl Printer<'_> {
                 let meets = meets_itself(n, m, extent.ranges.len(), &self.nest.arrays[extent.array]);
                 refusal += &format!(" && ({a} != {b} || {meets})");
             }
-            self.line(&format!("if ({refusal}) return 0;"));
+            let nest = self.nest;
+            self.refuse_if(&refusal, || {
+                format!("{} overlaps {}", nest.quoted(extent.array), nest.quoted(other.array))
+            });
         }
     }
 
@@ -162,7 +185,7 @@ impl Printer<'_> {
         }
         self.line("room = nestwise_mul(&failed, room, sizeof(struct nestwise_row));");
         self.line("struct nestwise_row *rows = failed ? 0 : (void *)nestwise_allocate(host, room);");
-        self.line("if (!rows) return 0;");
+        self.refuse_if("!rows", || NO_SCRATCH.into());
         for &(n, extent, strides) in &tables {
             let (info, table, rank) = (&nest.arrays[extent.array], self.address(extent.array), strides.len());
             let owner = info.record.map_or(extent.array.index() as i64, |record| !i64::from(record.id));
@@ -191,6 +214,10 @@ impl Printer<'_> {
             self.line(&format!("failed = failed || nestwise_rows_meet(rows, count, {});", u8::from(records)));
         }
         self.line("nestwise_release(host, (long)rows);");
+        self.refuse_if("failed", || {
+            let names: Vec<String> = tables.iter().map(|(_, extent, _)| nest.quoted(extent.array)).collect();
+            format!("rows of {} overlap each other or another array", names.join(", "))
+        });
     }
 
     /// The initializer of an array of dimensions, which C does not allow to be empty.

@@ -9,6 +9,7 @@ mod choice;
 mod function;
 mod guard;
 mod operation;
+pub mod probes;
 mod x86;
 
 use std::collections::BTreeSet;
@@ -63,11 +64,24 @@ struct Unit {
     architecture: Architecture,
     text: String,
     types: BTreeSet<(Type, u32)>,
+    /// In an instrumented build: each reason for which a version may not run, numbered from 1.
+    refusals: Option<Vec<String>>,
 }
 
 impl Unit {
     fn new(architecture: Architecture) -> Unit {
-        Unit { architecture, text: String::new(), types: BTreeSet::new() }
+        Unit { architecture, text: String::new(), types: BTreeSet::new(), refusals: None }
+    }
+
+    /// An expression that is 0.
+    fn refusal(&mut self, why: impl FnOnce() -> String) -> String {
+        let Some(refusals) = &mut self.refusals else { return "0".into() };
+        let why = why();
+        let index = refusals.iter().position(|known| *known == why).unwrap_or_else(|| {
+            refusals.push(why);
+            refusals.len() - 1
+        });
+        format!("nestwise_refuse({})", index + 1)
     }
 
     /// The C type of `lanes` elements. With `_u` appended it is the type to access memory through.

@@ -54,7 +54,11 @@ fn chain(isa: Isa) -> Kernel {
     kernel(isa, [entry, task])
 }
 
-const BUILD: Build = Build { architecture: nestwise_compiler::Architecture::NATIVE, isa: Isa::Baseline };
+const BUILD: Build = Build {
+    architecture: nestwise_compiler::Architecture::NATIVE,
+    isa: Isa::Baseline,
+    is_instrumented: false,
+};
 
 fn always() -> Guard {
     Guard { bounded: vec![], scans: vec![], condition: Cond::TRUE, extents: vec![], may_coincide: vec![] }

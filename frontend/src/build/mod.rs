@@ -190,6 +190,7 @@ impl<L: Language> Builder<L> {
             reason,
             remedy: remedy.map(str::to_owned),
             line: self.source.line(),
+            blocker: self.source.quote(),
             abnormal_exit: false,
         })
     }

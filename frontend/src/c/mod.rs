@@ -4,6 +4,7 @@ mod emit;
 pub mod function;
 mod liveness;
 mod model;
+mod patch;
 mod sites;
-mod syntax;
+pub mod syntax;
 pub mod unit;

@@ -17,7 +17,13 @@ pub struct Found<'t, 'a> {
     pub token: usize,
     pub depth: usize,
     pub in_team: bool,
-    pub model: Result<(Model, &'t [Stmt<'a>]), Declined>,
+    /// The index of the declined site around it.
+    pub parent: Option<usize>,
+    /// None if the function was not read.
+    pub statements: &'t [Stmt<'a>],
+    /// Whether a block with declarations of ours may stand around them.
+    pub may_be_wrapped: bool,
+    pub model: Result<Model, Declined>,
 }
 
 pub fn find<'t, 'a>(
@@ -37,6 +43,7 @@ pub fn find<'t, 'a>(
                 team: Vec::new(),
                 in_team: false,
                 off: function.mode.off,
+                parent: None,
                 found: Vec::new(),
             };
             finder.list(std::slice::from_ref(&body.block), 0);
@@ -52,6 +59,9 @@ pub fn find<'t, 'a>(
                     token,
                     depth: 1,
                     in_team: false,
+                    parent: None,
+                    statements: &[],
+                    may_be_wrapped: false,
                     model: Err(not_understood(program, *lost)),
                 })
                 .collect()
@@ -66,7 +76,7 @@ pub fn not_understood(program: &Program, lost: Lost) -> Declined {
 }
 
 pub fn declined(reason: String, line: u32) -> Declined {
-    Declined { reason, remedy: None, line, abnormal_exit: false }
+    Declined { reason, remedy: None, line, blocker: String::new(), abnormal_exit: false }
 }
 
 /// A bug in the modeller costs only the optimization.
@@ -92,6 +102,7 @@ struct Finder<'t, 'a> {
     /// Also inside an `omp for` whose team is started elsewhere.
     in_team: bool,
     off: Option<&'static str>,
+    parent: Option<usize>,
     found: Vec<Found<'t, 'a>>,
 }
 
@@ -119,10 +130,15 @@ impl<'t, 'a> Finder<'t, 'a> {
                     token: first_loop(stmt),
                     depth,
                     in_team: self.in_team,
-                    model: result.map(|model| (model, &rest[..taken])),
+                    parent: self.parent,
+                    statements: &rest[..taken],
+                    may_be_wrapped: !failed || self.off.is_none() && !self.is_jumped_into(stmt),
+                    model: result,
                 });
                 if failed {
+                    let outer = self.parent.replace(self.found.len() - 1);
                     self.descend(stmt, 0);
+                    self.parent = outer;
                 }
             }
             rest = &rest[taken..];
@@ -176,6 +192,24 @@ impl<'t, 'a> Finder<'t, 'a> {
             }),
         }
         (self.team, self.in_team, self.off) = saved;
+    }
+
+    fn is_jumped_into(&self, stmt: &Stmt<'a>) -> bool {
+        let is_from_outside = |label: &str| {
+            let tokens = &self.program.tokens.list;
+            self.function.tokens.clone().any(|at| {
+                let is_outside = tokens[at].text == "goto" && !stmt.tokens.contains(&at);
+                (is_outside || tokens[at].text == "&&") && tokens[at + 1].text == label
+            })
+        };
+        let mut has_open_case = false;
+        Syntax::Stmt(stmt).walk(&mut |node| {
+            has_open_case |= matches!(node.stmt_kind(), Some(StmtKind::Case(..)));
+            !matches!(node.stmt_kind(), Some(StmtKind::Switch(..)))
+        });
+        has_open_case
+            || Syntax::Stmt(stmt)
+                .any(&mut |node| matches!(node.stmt_kind(), Some(StmtKind::Label(label, _)) if is_from_outside(label)))
     }
 
     /// Whether `next` is a shallow perfect nest that shares an array with those before it.

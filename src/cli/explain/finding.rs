@@ -7,23 +7,15 @@ use nestwise_frontend::Site;
 use nestwise_kb::{Basis, Precedent};
 use nestwise_optimizer::{Decision, Kept, Optimization, Optimized, Prediction, Verdict};
 use nestwise_toolchain::Planner;
+use nestwise_toolchain::manifest::Status;
 use serde::Serialize;
 
 use super::emit::Form;
+use super::quote::quote;
+use super::ranking::Observed;
 use crate::cli::train::table::time;
 
 const SHOWN_PRECEDENTS: usize = 4;
-const SHOWN_CHARACTERS: usize = 100;
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    Optimized,
-    /// Modelled, and left as it is.
-    Kept,
-    /// Not modelled.
-    Declined,
-}
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -35,10 +27,14 @@ pub struct Finding {
     pub reason: Option<String>,
     /// Of the expression that blocked a declined nest.
     reason_line: Option<u32>,
+    #[serde(skip)]
+    blocker: String,
     remedy: Option<String>,
     recipe: Option<String>,
     precedents: Vec<Precedent>,
     prediction: Option<Prediction>,
+    /// What its guard checks before the new code runs.
+    conditions: Vec<String>,
     /// How an object decides between the original and the new code.
     choice: Option<&'static str>,
     /// Of the further versions, for other sizes.
@@ -50,6 +46,9 @@ pub struct Finding {
     strides: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     emitted: Option<String>,
+    /// In the profile that was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Observed>,
 }
 
 impl Finding {
@@ -67,7 +66,10 @@ impl Finding {
             status: Status::Kept,
             reason: None,
             reason_line: None,
+            blocker: String::new(),
             remedy: None,
+            conditions: Vec::new(),
+            profile: None,
             recipe: None,
             precedents: Vec::new(),
             prediction: None,
@@ -84,6 +86,7 @@ impl Finding {
                     status: Status::Declined,
                     reason: Some(declined.reason.clone()),
                     reason_line: Some(declined.line),
+                    blocker: declined.blocker.clone(),
                     remedy: declined.remedy.clone(),
                     ..blank
                 });
@@ -95,43 +98,35 @@ impl Finding {
             None => planner.decide(nest, site).with_context(place)?,
         };
         let blank = Finding { strides: by_strides(&decision), ..blank };
-        let (nest, verdict) = match decision.dense {
-            Some(dense) if dense.verdict.optimization().is_some() => (dense.nest, dense.verdict),
-            _ => (nest.clone(), decision.as_written),
-        };
-        let emitted = form
-            .map(|form| form.of(&nest, verdict.optimization()))
-            .transpose()
-            .with_context(place)?
-            .flatten();
+        let verdict = decision.main_verdict();
+        let dense = decision.dense.as_ref().filter(|dense| dense.verdict.optimized().is_some());
+        let nest = dense.map_or(nest, |dense| &dense.nest);
+        let emitted =
+            form.map(|form| form.of(nest, verdict.optimization())).transpose().with_context(place)?.flatten();
         Ok(match verdict {
             Verdict::Kept(why) => Finding { reason: Some(why.to_string()), emitted, ..blank },
-            Verdict::Optimized(Optimized { mut versions, dispatch }) => {
-                let usual = versions.remove(0);
+            Verdict::Optimized(Optimized { versions, dispatch }) => {
+                let usual = &versions[0];
+                let least_work = dispatch
+                    .as_ref()
+                    .map(|it| format!("an entry runs about {} statements or more", it.least_work));
                 Finding {
                     status: Status::Optimized,
-                    reason: Some(grounds(&usual, planner)),
+                    reason: Some(grounds(usual, planner)),
                     recipe: Some(usual.recipe.to_string()),
-                    precedents: usual.choice.precedents,
-                    prediction: usual.prediction,
-                    choice: dispatch.map(|it| if it.choices.times_original() { "timing" } else { "sizes" }),
-                    other_recipes: versions.iter().map(|other| other.recipe.to_string()).collect(),
-                    scratch: usual.scratch_note,
+                    precedents: usual.choice.precedents.clone(),
+                    prediction: usual.prediction.clone(),
+                    conditions: usual.guard.conditions(nest).into_iter().chain(least_work).collect(),
+                    choice: dispatch
+                        .as_ref()
+                        .map(|it| if it.choices.times_original() { "timing" } else { "sizes" }),
+                    other_recipes: versions[1..].iter().map(|other| other.recipe.to_string()).collect(),
+                    scratch: usual.scratch_note.clone(),
                     emitted,
                     ..blank
                 }
             }
         })
-    }
-
-    /// Nothing when the file cannot be read, as after a `#line`.
-    fn quote(&self, f: &mut Formatter, line: u32) -> fmt::Result {
-        let is_file = std::path::Path::new(&self.file).is_file();
-        let Some(bytes) = is_file.then(|| std::fs::read(&self.file).ok()).flatten() else { return Ok(()) };
-        let text = String::from_utf8_lossy(&bytes);
-        let Some(text) = text.lines().nth((line as usize).wrapping_sub(1)) else { return Ok(()) };
-        let shown = text.trim().chars().take(SHOWN_CHARACTERS).map(|c| if c.is_control() { ' ' } else { c });
-        writeln!(f, "{line:>12} | {}", shown.collect::<String>())
     }
 }
 
@@ -171,12 +166,12 @@ fn largest_terms(prediction: &Prediction) -> String {
 impl Display for Finding {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let Finding { file, line, function, depth, .. } = self;
-        let status = ["optimized", "kept", "declined"][self.status as usize];
-        writeln!(f, "{file}:{line}: {status}: nest of depth {depth} in {function}")?;
-        self.quote(f, *line)?;
-        if let Some(blocking) = self.reason_line.filter(|blocking| blocking != line) {
-            self.quote(f, blocking)?;
+        writeln!(f, "{file}:{line}: {}: nest of depth {depth} in {function}", self.status.name())?;
+        if self.reason_line != Some(*line) {
+            quote(f, file, *line, "")?;
         }
+        self.reason_line.iter().try_for_each(|blocking| quote(f, file, *blocking, &self.blocker))?;
+        let conditions = self.conditions.first().map(|_| self.conditions.join(&format!("\n{:14}", "")));
         let precedents: Vec<String> =
             self.precedents.iter().take(SHOWN_PRECEDENTS).map(Precedent::to_string).collect();
         let precedents = (!precedents.is_empty()).then(|| precedents.join(", "));
@@ -186,12 +181,14 @@ impl Display for Finding {
             _ => "by predicted time alone, since the flags let its last bits differ".to_owned(),
         });
         let fields = [
+            ("profile", &self.profile.as_ref().map(Observed::to_string)),
             ("recipe", &self.recipe),
             ("because", &self.reason),
             ("precedents", &precedents),
             ("predicted", &self.prediction.as_ref().map(predicted)),
             ("spent on", &self.prediction.as_ref().map(largest_terms)),
             ("other sizes", &other_recipes),
+            ("runs if", &conditions),
             ("chosen", &choice),
             ("strides", &self.strides),
             ("scratch", &self.scratch),

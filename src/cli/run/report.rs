@@ -1,12 +1,14 @@
 //! `--report` and `--verbose`.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use comfy_table::{Table, presets};
 use nestwise_runtime::adaptive::{NestReport, Report};
+
+use crate::cli::output_file;
 
 #[derive(Clone)]
 pub(super) struct Reporter {
@@ -16,22 +18,8 @@ pub(super) struct Reporter {
 }
 
 impl Reporter {
-    /// Finds out now, and not after a long run, whether the file can be written.
     pub(super) fn new(file: Option<&Path>, verbose: bool) -> Result<Reporter> {
-        if let Some(file) = file {
-            let is_source = file.extension().is_some_and(|extension| extension == "c" || extension == "h");
-            ensure!(
-                !is_source,
-                "--report would overwrite the source {}; name a .json or .html file",
-                file.display()
-            );
-            let existed = file.exists();
-            let opened = File::options().create(true).append(true).open(file);
-            opened.with_context(|| format!("cannot write the report {}", file.display()))?;
-            if !existed {
-                _ = fs::remove_file(file);
-            }
-        }
+        file.map(|file| output_file::check_report("--report", file)).transpose()?;
         Ok(Reporter { file: file.map(std::path::absolute).transpose()?, verbose })
     }
 

@@ -4,6 +4,7 @@ mod calibrate;
 mod plot;
 mod scores;
 pub(super) mod table;
+mod tune;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -19,18 +20,13 @@ use nestwise_training::{self as training, Program, Rig, SearchOptions, Searched,
 use nestwise_transforms::Recipe;
 
 pub use self::calibrate::{CalibrateArgs, calibrate};
+pub use self::tune::{TuneArgs, tune};
 
 const TRAIN_EXAMPLES: &str = "\
 Examples:
   nestwise kb train --budget 15m                  the built-in corpus; run it again to go on
   nestwise kb train a.c b.c -lm -- 500            your own programs, each with an argument
   nestwise kb train --budget 1h --shard 3/8       the third of eight parts, to export and import later";
-
-const TUNE_EXAMPLES: &str = "\
-Examples:
-  nestwise tune heat.c -lm -- 2000                     then `run` and `cc` use the best recipes
-  nestwise tune --threads 1 -O2 solver.c grid.c        for a build without -fopenmp
-  nestwise tune --trials 0 --recipe 'vectorize(lane, 4)' heat.c    time one recipe";
 
 const EVALUATE_EXAMPLES: &str = "\
 Examples:
@@ -50,25 +46,6 @@ pub struct TrainArgs {
     search: SearchArgs,
     #[command(flatten)]
     selection: SelectionArgs,
-}
-
-#[derive(clap::Args)]
-#[command(after_help = TUNE_EXAMPLES)]
-pub struct TuneArgs {
-    /// How long to work, such as 90s or 2h
-    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = humantime::parse_duration)]
-    budget: Duration,
-    /// Time this recipe first, also if it was timed before; may be repeated
-    #[arg(long, value_name = "TEXT")]
-    recipe: Vec<Recipe>,
-    #[command(flatten)]
-    search: SearchArgs,
-    /// The program's files and compiler flags
-    #[arg(value_name = "FILE.c|FLAG", required = true, allow_hyphen_values = true)]
-    words: Vec<OsString>,
-    /// The program's arguments
-    #[arg(last = true, value_name = "ARGS")]
-    arguments: Vec<OsString>,
 }
 
 #[derive(clap::Args)]
@@ -141,14 +118,6 @@ pub fn train(args: TrainArgs) -> Result<ExitCode> {
     report(&training::train(&programs, args.search.within(args.budget))?, 1)
 }
 
-pub fn tune(args: TuneArgs) -> Result<ExitCode> {
-    let (words, arguments) = split_arguments(&args.words, &args.arguments);
-    report(
-        &training::tune(Program::new(words, &arguments)?, &args.recipe, args.search.within(args.budget))?,
-        5,
-    )
-}
-
 pub fn evaluate(EvaluateArgs { trials, draws, seed, rig, selection }: EvaluateArgs) -> Result<ExitCode> {
     let options = training::evaluate::Options { trials, draws, seed, rig: rig.into() };
     write!(io::stdout(), "{}", scores::text(&training::evaluate::evaluate(&selection.into(), options)?))?;
@@ -156,7 +125,7 @@ pub fn evaluate(EvaluateArgs { trials, draws, seed, rig, selection }: EvaluateAr
 }
 
 /// Shows each nest's `best` fastest recipes, and those that were named for it.
-fn report(Searched { campaign, stop, named, is_refitted }: &Searched, best: usize) -> Result<ExitCode> {
+fn report(Searched { campaign, stop, named, is_refitted, .. }: &Searched, best: usize) -> Result<ExitCode> {
     let mut table = table::new(&["nest", ">trials", ">original", ">time", ">speed-up", "recipe"]);
     for (at, search) in campaign.searches.iter().enumerate() {
         let original = search.nest.original;

@@ -14,7 +14,7 @@ use anyhow::Result;
 use nestwise_runtime::cache::{Cache, Key, Shelf};
 
 use crate::planner::knowledge_key;
-use crate::{CommandLine, Compiler, Role, Stage, is_called_back, switched_on};
+use crate::{CommandLine, Compiler, Role, Stage, is_called_back, manifest, switched_on};
 
 const CACHES: [&str; 3] = ["ccache", "sccache", "buildcache"];
 const NOTE: &[u8] = b"/* Objects from nestwise depend on more than their files, as if on __TIME__. */\n";
@@ -52,5 +52,8 @@ fn hidden_inputs(compiler: &Compiler) -> Key {
     let stamp =
         |word: &OsString| which::which(word).ok()?.metadata().ok().map(|file| (file.len(), file.mtime()));
     let compiler: Vec<_> = compiler.words().into_iter().map(|word| (stamp(&word), word)).collect();
-    Key::of(&(knowledge_key(), compiler, switched_on("NESTWISE_EAGER"), is_called_back()))
+    // A manifest names the folder of its build.
+    let instrumented_in =
+        manifest::is_asked_for().then(|| std::env::current_dir().unwrap_or_default().into_os_string());
+    Key::of(&(knowledge_key(), compiler, instrumented_in, switched_on("NESTWISE_EAGER"), is_called_back()))
 }

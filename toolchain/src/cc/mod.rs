@@ -1,15 +1,18 @@
 //! `nestwise cc` and the launcher: a drop-in compiler.
 //!
-//! The user's command always runs as it was given. It alone prints diagnostics, writes dependency files and
-//! decides the exit status, and what it makes is the fallback. Beside it a second process rewrites and
-//! compiles the sources, so that not even a crash there fails the build. When both have succeeded, the
-//! optimized code takes the place of the original's.
+//! First a second process rewrites and compiles the sources, so that not even a crash there fails the build. Then the
+//! user's command runs, which alone prints diagnostics, writes dependency files and decides the exit status. For a
+//! source that was rewritten and compiled in silence it stops after the syntax check. One compiler runs at a time, so a
+//! job takes one of make's slots.
 
 mod compiler_cache;
+mod dependencies;
 mod job;
 pub mod rewriter;
+mod source;
 
 use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -50,9 +53,28 @@ pub fn launch(name: &OsStr, words: &[OsString]) -> Result<ExitCode> {
     if Path::new(name).ends_with("nestwise-cc") {
         return main("cc".as_ref(), words);
     }
+    let (compiler, rest) = launched(name, words)?;
+    compile(&compiler, rest)
+}
+
+/// The host compiler of a build's command, which may start with nestwise, and the words that are for it.
+pub fn host_command(words: &[OsString]) -> Result<(Compiler, &[OsString])> {
+    let is = |word: &OsString, name: &str| Path::new(word).ends_with(name);
+    match words {
+        [first, rest @ ..] if is(first, "nestwise-cc") => Ok((Compiler::from_environment()?, rest)),
+        [first, second, rest @ ..] if is(first, "nestwise") && second == "cc" => {
+            Ok((Compiler::from_environment()?, rest))
+        }
+        [first, rest @ ..] if is(first, "nestwise") => host_command(rest),
+        [first, rest @ ..] => launched(first, rest),
+        [] => anyhow::bail!("a command is empty"),
+    }
+}
+
+fn launched<'a>(name: &OsStr, words: &'a [OsString]) -> Result<(Compiler, &'a [OsString])> {
     let is_part = |word: &&OsString| sounds_like_a_compiler(word) && which::which(word).is_ok();
     let (leading, rest) = words.split_at(words.iter().take_while(is_part).count());
-    compile(&Compiler::from_text(name)?.with_arguments(leading), rest)
+    Ok((Compiler::from_text(name)?.with_arguments(leading), rest))
 }
 
 fn compile(compiler: &Compiler, words: &[OsString]) -> Result<ExitCode> {
@@ -69,26 +91,35 @@ fn compile(compiler: &Compiler, words: &[OsString]) -> Result<ExitCode> {
     let Some(job) = Job::new(compiler, words).filter(|_| !is_called_back()) else {
         return Err(original.exec()).with_context(cannot_start);
     };
-    let mut running = original.spawn().with_context(cannot_start)?;
-    let rewriting = job.start();
-    let status = running.wait()?;
-    if !status.success() {
-        return Ok(exit_code(status));
-    }
-    match rewriting.and_then(|rewriting| job.finish(rewriting)) {
-        Ok(()) => Ok(ExitCode::SUCCESS),
-        Err(error) if switched_on("NESTWISE_STRICT") => {
-            job.remove_outputs();
-            Err(error)
-        }
-        Err(error) => {
-            tracing::info!("falling back to the plain compile: {error:#}");
-            Ok(if job.outputs_are_intact() { ExitCode::SUCCESS } else { repeat(&mut original)? })
+    let rewritten = job.rewrite();
+    let partial = rewritten.as_ref().ok().filter(|rewritten| job.may_skip_plain_compile(rewritten));
+    let mut partial = partial.map(|rewritten| job.partial_commands(rewritten));
+    let is_built = partial.is_none();
+    for command in partial.as_deref_mut().unwrap_or(std::slice::from_mut(&mut original)) {
+        let status = command.status().with_context(cannot_start)?;
+        if !status.success() {
+            return Ok(exit_code(status));
         }
     }
+    let needs_repeat = rewritten.is_ok();
+    let finished = rewritten.and_then(|rewritten| {
+        io::stderr().write_all(&rewritten.messages)?;
+        job.finish(&rewritten, is_built)?;
+        Ok(rewritten.report.has_loops.then(|| dependencies::add_knowledge(&job.line)).transpose()?)
+    });
+    let Err(error) = finished else { return Ok(ExitCode::SUCCESS) };
+    tracing::info!("falling back to the plain compile: {error:#}");
+    if needs_repeat {
+        repeat(&mut original)?;
+    }
+    if switched_on("NESTWISE_STRICT") {
+        job.remove_outputs();
+        return Err(error);
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 /// The diagnostics have been shown once, so they are shown again only if the command now fails.
-fn repeat(original: &mut Command) -> Result<ExitCode> {
-    crate::output_of(original).map(|_| ExitCode::SUCCESS)
+fn repeat(original: &mut Command) -> Result<()> {
+    crate::output_of(original).map(drop)
 }

@@ -6,16 +6,28 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail};
-use nestwise_compiler::c::{self, Build, Threads, ahead_of_time};
-use nestwise_frontend::{Hookup, Unit};
-use nestwise_optimizer::{Dispatch, Optimized, Verdict};
 use nestwise_runtime::contain;
+use nestwise_runtime::encoding::encode;
+use serde::{Deserialize, Serialize};
 
+use super::source::Source;
 use crate::planner::{Planner, UnusablePin};
-use crate::{ALIGN_LOOPS, CommandLine, Compiler, Dialect, Role, Stage, output_of, switched_on};
+use crate::symbols::Symbols;
+use crate::{ALIGN_LOOPS, CommandLine, Compiler, Dialect, Role, Stage, manifest, output_of, switched_on};
 
 /// The hidden first argument that starts this process.
 pub const COMMAND: &str = "--internal-rewrite";
+
+/// The file in the folder that gets the [`Report`].
+pub const REPORT: &str = "report";
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Report {
+    /// A source has a loop, so its code depends on the knowledge.
+    pub has_loops: bool,
+    /// Only the plain compile can tell whether a warning is the user's, or whether the plain object needs libm too.
+    pub needs_plain_compile: bool,
+}
 
 /// Flags that make more files, named after the output and sometimes named in it.
 const SIDE_FILES: [&str; 4] = ["-gsplit-dwarf", "-fstack-usage", "-fcallgraph-info", "-save-temps"];
@@ -60,25 +72,28 @@ pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
     let compiler = Compiler::named(program)?.with_arguments(leading);
     let line = CommandLine::parse(words);
     let product = Product::for_command(&line);
-    let mut rewriter = Rewriter { compiler: &compiler, line: &line, planning: None };
-    for (index, source) in line.sources().into_iter().enumerate() {
+    let mut rewriter =
+        Rewriter { compiler: &compiler, line: &line, planning: None, report: Report::default() };
+    for (index, (source, output)) in line.sources().into_iter().zip(line.outputs().iter().cycle()).enumerate()
+    {
         let path = product.path(folder.as_ref(), index, source);
-        let rewritten = contain(|| rewriter.rewrite(source)).map_err(|panic| anyhow!(panic)).flatten();
-        let done = rewritten.and_then(|text| match text {
-            Some(text) => deliver(&compiler, &line, &text, product, &path),
-            None => Ok(()),
-        });
+        let done =
+            contain(|| rewriter.rewrite(source, output, &path)).map_err(|panic| anyhow!(panic)).flatten();
         if let Err(error) = done.with_context(|| format!("cannot optimize {}", source.display())) {
             if switched_on("NESTWISE_STRICT") {
                 bail!("{error:#}");
             }
             match error.downcast_ref::<UnusablePin>() {
                 Some(pin) => tracing::warn!("{} is not optimized: {pin}", source.display()),
+                None if manifest::is_asked_for() => {
+                    tracing::warn!("{} is not instrumented: {error:#}", source.display())
+                }
                 None => tracing::info!("{error:#}"),
             }
             let _ = fs::remove_file(path);
         }
     }
+    fs::write(Path::new(folder).join(REPORT), encode(&rewriter.report))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -87,118 +102,65 @@ struct Rewriter<'a> {
     line: &'a CommandLine,
     /// Made for the first source that has a loop.
     planning: Option<(Dialect, Planner)>,
+    report: Report,
 }
 
 impl Rewriter<'_> {
-    /// Nothing when no nest is optimized.
-    fn rewrite(&mut self, source: &Path) -> Result<Option<Vec<u8>>> {
+    /// Makes the product at `path`, unless the source stays as it is.
+    fn rewrite(&mut self, source: &Path, output: &Path, path: &Path) -> Result<()> {
         let text = self.compiler.expand(self.line, source)?;
-        if !has_loop_keyword(&text) {
-            return Ok(None);
+        if !nestwise_frontend::may_have_loops(&text) {
+            return Ok(());
         }
         let (dialect, planner) = match &mut self.planning {
             Some(planning) => planning,
             empty => {
                 let dialect = self.compiler.dialect(self.line)?;
-                let planner = Planner::ahead_of_time(&dialect, self.line)?;
+                // A file that cannot be used now may be mended.
+                let planner = Planner::ahead_of_time(&dialect, self.line)
+                    .inspect_err(|_| self.report.has_loops = true)?;
                 empty.insert((dialect, planner))
             }
         };
         if dialect.obstacle.is_some() {
-            return Ok(None);
+            return Ok(());
         }
-
-        let unit = Unit::parse(&text, &dialect.options);
-        let mut chosen = Vec::new();
-        for (index, site) in unit.sites().iter().enumerate() {
-            let Ok(nest) = &site.nest else { continue };
-            let place = format!("{}:{}", site.file, site.line);
-            // Every guard reads memory by the strides as written, since it has yet to test them.
-            for verdict in planner.decide(nest, site).context(place.clone())?.into_verdicts() {
-                match verdict {
-                    Verdict::Kept(why) => tracing::info!("{place}: kept: {why}"),
-                    Verdict::Optimized(optimized) => {
-                        optimized
-                            .versions
-                            .iter()
-                            .for_each(|how| tracing::info!("{place}: optimized: {}", how.recipe));
-                        chosen.push((index, nest, optimized));
-                    }
-                }
-            }
-        }
-        if chosen.is_empty() {
-            return Ok(None);
-        }
-
-        let sites = chosen.iter().map(|(index, nest, Optimized { versions, dispatch })| {
-            let threads = match unit.sites()[*index].threaded {
-                _ if !dialect.options.openmp => Threads::None,
-                true => Threads::Team,
-                false => Threads::Pool,
-            };
-            let versions = versions.iter().map(|how| c::Optimized {
-                nest,
-                guard: &how.guard,
-                kernels: &how.kernels,
-                threads,
-            });
-            c::Site {
-                versions: versions.collect(),
-                choices: dispatch.as_ref().map(|dispatch| &dispatch.choices),
-            }
-        });
-        let build = Build { architecture: dialect.architecture, isa: dialect.isa };
-        let code = ahead_of_time(&sites.collect::<Vec<_>>(), build);
-        let hookup_of = |site: usize| {
-            let own = chosen.iter().zip(&code.enter).filter(|((index, ..), _)| *index == site);
-            hookup(
-                &own.map(|((.., optimized), enter)| (optimized.dispatch.as_ref(), &enter[..]))
-                    .collect::<Vec<_>>(),
-            )
+        let source = Source::decide(&text, dialect, planner)?;
+        self.report.has_loops |= source.has_loops();
+        let rewritten = match manifest::is_asked_for() && source.has_loops() {
+            true => Some(source.instrumented(output)?),
+            false => source.optimized(),
         };
-        let hookups: Vec<Option<Hookup>> = (0..unit.sites().len()).map(hookup_of).collect();
-        Ok(Some(unit.rewrite(code.prelude.as_bytes(), &hookups)))
+        let Some(rewritten) = rewritten else { return Ok(()) };
+        let has_warned = self.deliver(&rewritten, path)?;
+        self.report.needs_plain_compile |= has_warned || may_add_libm(self.line, path, &text, &rewritten);
+        Ok(())
+    }
+
+    /// Whether the compiler had something to say.
+    fn deliver(&self, text: &[u8], path: &Path) -> Result<bool> {
+        fs::create_dir_all(path.parent().unwrap_or(path))?;
+        let preprocessed = path.with_extension("i");
+        fs::write(&preprocessed, text)?;
+        let stage = match Product::for_command(self.line) {
+            Product::Text => return Ok(true),
+            Product::Assembly => "-S",
+            Product::Object => "-c",
+        };
+        let mut command = self.compiler.silent_command();
+        command.arg(ALIGN_LOOPS).args(self.line.words(&[Role::Flag]));
+        command.args(self.line.needs_plain_compile().then_some("-w"));
+        command.args([stage, "-o"]).arg(path).arg(preprocessed);
+        Ok(!output_of(&mut command)?.stderr.is_empty())
     }
 }
 
-/// For a site's ways in, which are tried in turn.
-fn hookup(entries: &[(Option<&Dispatch>, &str)]) -> Option<Hookup> {
-    let least_work =
-        entries.iter().map(|(dispatch, _)| dispatch.map_or(0, |dispatch| dispatch.least_work)).min()?;
-    let enter: Vec<&str> = entries.iter().map(|(_, enter)| *enter).collect();
-    let times_original =
-        entries.iter().flat_map(|(dispatch, _)| dispatch).any(|it| it.choices.times_original());
-    Some(Hookup {
-        least_work: format!("{}L", least_work.min(i32::MAX as u64)),
-        enter: format!("({})", enter.join(" || ")),
-        leave: times_original.then(|| c::LEAVE.into()),
-    })
-}
-
-/// Spares most files without loops a second question to the compiler.
-fn has_loop_keyword(text: &[u8]) -> bool {
-    let mut words = text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
-    words.any(|word| word == b"for" || word == b"while")
-}
-
-fn deliver(
-    compiler: &Compiler,
-    line: &CommandLine,
-    text: &[u8],
-    product: Product,
-    path: &Path,
-) -> Result<()> {
-    fs::create_dir_all(path.parent().unwrap_or(path))?;
-    let preprocessed = path.with_extension("i");
-    fs::write(&preprocessed, text)?;
-    let stage = match product {
-        Product::Text => return Ok(()),
-        Product::Assembly => "-S",
-        Product::Object => "-c",
+/// Not if the object wants a function of libm that our additions do not mention. A link finds out by itself.
+fn may_add_libm(line: &CommandLine, object: &Path, text: &[u8], rewritten: &[u8]) -> bool {
+    let wanted = Symbols::of(object).unwrap_or_default().wanted_of_libm();
+    let is_the_users = |name: &String| {
+        let [before, after] = [text, rewritten].map(|text| memchr::memmem::find_iter(text, name).count());
+        before > 0 && before == after
     };
-    let mut command = compiler.silent_command();
-    command.arg(ALIGN_LOOPS).args(line.words(&[Role::Flag]));
-    command.args(["-w", stage, "-o"]).arg(path).arg(preprocessed);
-    output_of(&mut command).map(drop)
+    line.stage() != Stage::Link && !wanted.is_empty() && !wanted.iter().any(is_the_users)
 }

@@ -29,6 +29,7 @@ const GROWTH: f64 = 1.5;
 static ORIGINAL_RUN: OnceLock<OriginalRun> = OnceLock::new();
 
 /// What the program's own run measures of one site, in memory that its station shares. It starts as zeros.
+#[derive(Default)]
 pub(super) struct Tally {
     nanoseconds: AtomicU64,
     station_work: AtomicU64,
@@ -105,7 +106,14 @@ impl Watch {
         {
             return;
         }
-        let server = Server { channel, nest: &self.nest, frame, threads: self.threads, tally: self.tally };
+        let server = Server {
+            channel,
+            nest: &self.nest,
+            frame,
+            threads: self.threads,
+            tally: self.tally,
+            first_request: None,
+        };
         // SAFETY: this process is a copy, and its frame is as good as the program's.
         match contain(|| unsafe { server.serve() }) {
             Ok(Ok(run)) => drop(ORIGINAL_RUN.set(run)),

@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::slice;
 
 use anyhow::{Context, Result, ensure};
-use nestwise_ir::{ArrayInfo, ExprKind, Guard, Nest, Node, Region, Type};
+use nestwise_ir::{ArrayInfo, Guard, Nest, Region, Type};
 
 use super::process::{self, Mapping};
 
@@ -32,7 +32,7 @@ impl Memory {
     pub unsafe fn new(nest: &Nest, guard: &Guard, frame: &[u64]) -> Result<Memory> {
         // SAFETY: the caller's promise.
         let regions = unsafe { guard.regions(nest, frame) }.context("its guard fails on this data")?;
-        let regions = mapped_parts(nest, &regions)?;
+        let regions = mapped_parts(nest, &regions, &process::mappings("self")?)?;
         let written = || regions.iter().filter(|region| region.written);
         let mut next =
             process::shared_memory(written().map(|region| region.end - region.start).sum())? as usize;
@@ -44,7 +44,7 @@ impl Memory {
             next += before.len();
             Written { info, address: region.start, before: before.to_vec(), expected }
         };
-        Ok(Memory { written: written().map(keep).collect(), regions, exact: is_exact(nest) })
+        Ok(Memory { written: written().map(keep).collect(), regions, exact: !nest.has_licence() })
     }
 
     /// Brings back the contents at the nest's entry.
@@ -88,8 +88,8 @@ impl Written {
 }
 
 /// A region is a box around what the nest touches, so it may reach into pages that are not there.
-fn mapped_parts(nest: &Nest, regions: &[Region]) -> Result<Vec<Region>> {
-    let (mappings, mut parts) = (process::mappings()?, Vec::new());
+pub(super) fn mapped_parts(nest: &Nest, regions: &[Region], mappings: &[Mapping]) -> Result<Vec<Region>> {
+    let mut parts = Vec::new();
     for region in regions {
         let meets =
             |mapping: &&Mapping| mapping.addresses.start < region.end && region.start < mapping.addresses.end;
@@ -109,20 +109,6 @@ fn mapped_parts(nest: &Nest, regions: &[Region]) -> Result<Vec<Region>> {
 
 fn unit_bytes(info: &ArrayInfo) -> usize {
     info.record.map_or(info.element.bytes(), |record| record.bytes) as usize
-}
-
-/// Whether no operation has a licence to change the last bits.
-fn is_exact(nest: &Nest) -> bool {
-    let mut exact = true;
-    nest.visit(&mut |node, _| {
-        let Node::Statement(statement) = node else { return };
-        statement.visit(&mut |expr| {
-            if let ExprKind::Binary(_, may, ..) | ExprKind::Call(_, may, _) = &expr.kind {
-                exact &= !(expr.ty.is_float() && (may.contract || may.reassociate || may.approximate));
-            }
-        });
-    });
-    exact
 }
 
 fn difference(info: &ArrayInfo, expected: &[u8], found: &[u8], exact: bool) -> Option<String> {

@@ -3,13 +3,16 @@
 //! A program runs once, in a child of the trainer. At the largest entry of each nest it forks a station,
 //! which connects to the trainer and waits there with the program's real data. For each request the
 //! station forks again, so a candidate that crashes, hangs or writes astray costs only that process.
+//! In an instrumented executable the station is C, and a mirror of its data takes the requests.
 //! A station ends when the trainer closes its connection, however the trainer ends.
 
 mod host;
 mod launch;
 mod memory;
+mod mirror;
 pub mod process;
 mod protocol;
+mod remote;
 mod serve;
 
 use anyhow::{Context, Result, bail};
@@ -19,8 +22,10 @@ use nestwise_runtime::Channel;
 
 pub use self::host::main as host_main;
 pub use self::launch::{Built, Stop};
+pub use self::mirror::{COMMAND as MIRROR_COMMAND, main as mirror_main};
 pub use self::protocol::{Job, Outcome, Pace};
 use self::protocol::{Reply, Request};
+pub use self::remote::Remote;
 
 /// The hidden command by which the trainer starts a program.
 pub const HOST_COMMAND: &str = "train-host";

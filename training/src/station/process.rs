@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
+use std::fmt::Display;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
@@ -97,6 +98,27 @@ pub fn shared_memory(bytes: usize) -> io::Result<*mut u8> {
     if memory == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(memory.cast()) }
 }
 
+/// Zeroed memory at these very addresses, which is never freed.
+pub fn memory_at(pages: Range<usize>) -> io::Result<&'static mut [u8]> {
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
+    // SAFETY: it fails where anything is mapped, so the memory is nobody else's.
+    unsafe {
+        match libc::mmap(pages.start as *mut _, pages.len(), access, kind, -1, 0) {
+            memory if memory as usize == pages.start => {
+                Ok(std::slice::from_raw_parts_mut(memory.cast(), pages.len()))
+            }
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+/// The bytes of a page, and the pages of the machine.
+pub fn pages() -> [usize; 2] {
+    // SAFETY: it touches no memory.
+    [libc::_SC_PAGESIZE, libc::_SC_PHYS_PAGES].map(|name| unsafe { libc::sysconf(name) }.max(1) as usize)
+}
+
 pub struct Mapping {
     pub addresses: Range<usize>,
     pub writable: bool,
@@ -104,8 +126,8 @@ pub struct Mapping {
     pub shared: bool,
 }
 
-/// This process's readable memory.
-pub fn mappings() -> io::Result<Vec<Mapping>> {
+/// The readable memory of the process with this id, or of `self`.
+pub fn mappings(process: impl Display) -> io::Result<Vec<Mapping>> {
     let mapping = |line: &str| {
         let (addresses, rest) = line.split_once(' ')?;
         let ((start, end), access) = (addresses.split_once('-')?, rest.get(..4)?);
@@ -113,7 +135,10 @@ pub fn mappings() -> io::Result<Vec<Mapping>> {
         let (writable, shared) = (access.contains('w'), access.contains('s'));
         access.contains('r').then_some(Mapping { addresses, writable, shared })
     };
-    Ok(String::from_utf8_lossy(&std::fs::read("/proc/self/maps")?).lines().filter_map(mapping).collect())
+    Ok(String::from_utf8_lossy(&std::fs::read(format!("/proc/{process}/maps"))?)
+        .lines()
+        .filter_map(mapping)
+        .collect())
 }
 
 /// Runs `work`, and then waits for every process that it left behind. This process has no other children.

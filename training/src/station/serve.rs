@@ -20,6 +20,8 @@ pub(super) struct Server<'a> {
     pub frame: &'a [u64],
     pub threads: usize,
     pub tally: &'a Tally,
+    /// One that has been received already.
+    pub first_request: Option<Request>,
 }
 
 /// The original is part of the program, so a process times it by returning there, and ends when it is left.
@@ -33,11 +35,11 @@ impl Server<'_> {
     ///
     /// # Safety
     /// The original nest could run on the frame, and this process has one thread.
-    pub unsafe fn serve(self) -> Result<OriginalRun> {
+    pub unsafe fn serve(mut self) -> Result<OriginalRun> {
         let mut prepared = None;
         loop {
             let mut signal = None;
-            match self.channel.receive()? {
+            match self.first_request.take().map_or_else(|| self.channel.receive(), Ok)? {
                 Request::Tally => {
                     let (total, quickest) = (self.tally.total_seconds(), self.tally.quickest_seconds());
                     self.channel.send(&Reply::Tally { total, quickest })?;

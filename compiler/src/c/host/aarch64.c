@@ -2,7 +2,11 @@
 enum {
   nestwise_sys_futex = 98, nestwise_sys_setaffinity = 122, nestwise_sys_getaffinity = 123, nestwise_sys_yield = 124,
   nestwise_sys_sigaction = 134, nestwise_sys_sigprocmask = 135, nestwise_sys_sigpending = 136, nestwise_sys_getcpu = 168,
-  nestwise_sys_getpid = 172, nestwise_sys_munmap = 215, nestwise_sys_mmap = 222, nestwise_sys_madvise = 233
+  nestwise_sys_getpid = 172, nestwise_sys_munmap = 215, nestwise_sys_mmap = 222, nestwise_sys_madvise = 233,
+  nestwise_sys_openat = 56, nestwise_sys_close = 57, nestwise_sys_read = 63, nestwise_sys_write = 64,
+  nestwise_sys_exit = 94, nestwise_sys_clock = 113, nestwise_sys_setsid = 157, nestwise_sys_gettid = 178,
+  nestwise_sys_socket = 198, nestwise_sys_connect = 203, nestwise_sys_clone = 220,
+  nestwise_sys_wait = 260, nestwise_sys_close_range = 436
 };
 
 static long nestwise_system(long number, long a, long b, long c, long d, long e) {

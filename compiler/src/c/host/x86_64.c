@@ -2,7 +2,11 @@
 enum {
   nestwise_sys_mmap = 9, nestwise_sys_munmap = 11, nestwise_sys_sigaction = 13, nestwise_sys_sigprocmask = 14,
   nestwise_sys_yield = 24, nestwise_sys_madvise = 28, nestwise_sys_getpid = 39, nestwise_sys_sigpending = 127,
-  nestwise_sys_futex = 202, nestwise_sys_setaffinity = 203, nestwise_sys_getaffinity = 204, nestwise_sys_getcpu = 309
+  nestwise_sys_futex = 202, nestwise_sys_setaffinity = 203, nestwise_sys_getaffinity = 204, nestwise_sys_getcpu = 309,
+  nestwise_sys_read = 0, nestwise_sys_write = 1, nestwise_sys_close = 3, nestwise_sys_socket = 41,
+  nestwise_sys_connect = 42, nestwise_sys_clone = 56, nestwise_sys_wait = 61,
+  nestwise_sys_setsid = 112, nestwise_sys_gettid = 186, nestwise_sys_clock = 228, nestwise_sys_exit = 231,
+  nestwise_sys_openat = 257, nestwise_sys_close_range = 436
 };
 
 static long nestwise_system(long number, long a, long b, long c, long d, long e) {

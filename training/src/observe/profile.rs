@@ -1,0 +1,227 @@
+//! `profile`: each loop's share of a run, and what the optimized code did there.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use nestwise_ir::Nest;
+use nestwise_optimizer::cost::CostModel;
+use nestwise_runtime::pool;
+use nestwise_toolchain::manifest::{Loop, Manifest, Status};
+use serde::Serialize;
+
+use super::shared::{Class, Counts};
+use super::{BusyNest, Observer, resident_memory};
+
+/// Timing originals may add this share of the run, and these seconds.
+const SHARE_FOR_ORIGINALS: f64 = 0.04;
+const SECONDS_FOR_ORIGINALS: f64 = 0.03;
+const ORIGINAL_TIMINGS: u64 = 2;
+/// Only for a nest with this share of the run.
+const LEAST_SHARE: f64 = 0.01;
+/// A copy of the program starts cold, which would distort a shorter entry.
+const LEAST_STATION_SECONDS: f64 = 1e-4;
+/// What a fork costs the program.
+const SECONDS_PER_PAGE: f64 = 1e-6;
+/// The sources of loops with less are not read.
+const LEAST_SHOWN_SHARE: f64 = 0.001;
+
+pub struct Profile {
+    pub status: ExitStatus,
+    pub seconds: f64,
+    /// The largest share first.
+    pub loops: Vec<LoopProfile>,
+}
+
+#[derive(Serialize)]
+pub struct LoopProfile {
+    /// Relative to the working folder, if it is below that.
+    pub file: String,
+    pub line: u32,
+    pub last_line: u32,
+    pub function: String,
+    /// Of the run, without the loops inside it and in the functions that it calls.
+    pub share: f64,
+    /// With the loops inside it.
+    pub whole_share: f64,
+    pub status: Status,
+    /// Why the original ran, if it did.
+    pub reason: Option<String>,
+    /// Of what blocked a declined loop.
+    pub reason_line: Option<u32>,
+    pub remedy: Option<String>,
+    pub recipe: Option<String>,
+    /// The usual iterations of its loops, outermost first; `None` where data sets them.
+    pub sizes: Vec<Option<i64>>,
+    pub entries: u64,
+    pub ran_optimized: u64,
+    pub guard_failures: u64,
+    /// At the usual sizes.
+    pub speed_up: Option<f64>,
+    /// Where the original was not timed: its predicted time, over the new code's measured one.
+    pub estimated_speed_up: Option<f64>,
+    /// The part of its time that the new code took.
+    #[serde(skip)]
+    pub optimized_part: f64,
+    /// Its whole file, unless that has changed since the build.
+    #[serde(skip)]
+    pub source: Option<String>,
+}
+
+pub fn profile(command: &mut Command) -> Result<Profile> {
+    let mut observer = Observer::new(false)?;
+    let mut spent = 0.0;
+    let status = observer.run(command, Duration::MAX, |observer| wish_for_originals(observer, &mut spent))?;
+    observer.ensure_instrumented(command)?;
+    let status = status.context("the program did not end")?;
+    Ok(Profile { status, seconds: observer.seconds, loops: merged(loop_profiles(&observer)) })
+}
+
+/// An original runs in place of a version that gives the same bits. Any other is timed later, in a station.
+fn wish_for_originals(observer: &Observer, spent: &mut f64) {
+    let budget = SECONDS_FOR_ORIGINALS + SHARE_FOR_ORIGINALS * observer.seconds;
+    for busy in observer.busy_nests(LEAST_SHARE).into_iter().filter(|busy| !busy.record.has_open_wish()) {
+        let Some(class) = busy.record.classes().into_iter().next() else { continue };
+        let Some(optimized) = class.rates[1].map(|rate| rate * class.mean_work() as f64) else { continue };
+        let measured = class.rates[0].map(|rate| rate * class.mean_work() as f64);
+        let original = measured
+            .unwrap_or_else(|| predicted(busy.manifest, busy.described, busy.nest, &class))
+            .max(optimized);
+        if class.timings[0] >= ORIGINAL_TIMINGS || observer.stations.contains_key(&busy.id) {
+            continue;
+        }
+        if !busy.nest.has_licence() && *spent + original - optimized <= budget {
+            *spent += original - optimized;
+            busy.record.wish_for_original(&class);
+        } else if busy.nest.has_licence() && original >= LEAST_STATION_SECONDS {
+            let cost = 2.0 * original + SECONDS_PER_PAGE * resident_memory(busy.time.thread.into()).1;
+            if *spent + cost <= budget {
+                *spent += cost;
+                busy.record.wish_for_station(&class);
+            }
+        }
+    }
+}
+
+/// The original's seconds in an entry of the class's mean work.
+fn predicted(manifest: &Manifest, described: &Loop, nest: &Nest, class: &Class) -> f64 {
+    let serial = CostModel::built_in().least_original_seconds(
+        nest,
+        manifest.dialect.host_compiler(),
+        &class.parameters,
+    );
+    serial / if described.site.threaded { pool::default_threads() as f64 } else { 1.0 }
+}
+
+/// Seconds for a unit of work, by the loop's id.
+fn rates_at_stations(observer: &Observer) -> BTreeMap<u64, (u64, f64)> {
+    let rate = |BusyNest { id, described, nest, .. }: BusyNest| {
+        let (remote, _) = observer.stations.get(&id)?;
+        let regions =
+            remote.mapped_parts(nest, &remote.regions(nest, described.guard.as_ref()?).ok()?).ok()?;
+        let limit =
+            Duration::from_secs_f64(2.0 * (SECONDS_FOR_ORIGINALS + SHARE_FOR_ORIGINALS * observer.seconds));
+        Some((id, (remote.work, remote.time_original(&regions, limit, || Ok(())).ok()? / remote.work as f64)))
+    };
+    observer.busy_nests(0.0).into_iter().filter_map(rate).collect()
+}
+
+fn loop_profiles(observer: &Observer) -> Vec<LoopProfile> {
+    let at_stations = rates_at_stations(observer);
+    let here = std::env::current_dir().unwrap_or_default();
+    let mut profiles: Vec<LoopProfile> = Vec::new();
+    let mut parents = Vec::new();
+    let mut first_of_file = 0;
+    for (manifest, described, id, number) in observer.loops() {
+        let site = &described.site;
+        if std::ptr::eq(described, &manifest.loops[0]) {
+            first_of_file = profiles.len();
+        }
+        parents.push(site.parent.map(|parent| first_of_file + parent));
+        let counts = number.map(|number| observer.shared.counts(number)).unwrap_or_default();
+        let share = observer.time(number).own / observer.seconds;
+        let (path, declined) = (manifest.path(&site.file), site.nest.as_ref().err());
+        let mut profile = LoopProfile {
+            file: path.strip_prefix(&here).map_or(path.clone(), PathBuf::from).display().to_string(),
+            line: site.line,
+            last_line: site.last_line,
+            function: site.function.clone(),
+            share,
+            whole_share: share,
+            status: described.status,
+            reason: described.reason.clone().or_else(|| why_the_original_ran(manifest, counts)),
+            reason_line: declined.map(|declined| declined.line),
+            remedy: declined.and_then(|declined| declined.remedy.clone()),
+            recipe: described.recipes.first().map(ToString::to_string),
+            sizes: Vec::new(),
+            entries: counts.entries,
+            ran_optimized: counts.optimized,
+            guard_failures: counts.refused,
+            speed_up: None,
+            estimated_speed_up: None,
+            optimized_part: 0.0,
+            source: (share >= LEAST_SHOWN_SHARE)
+                .then(|| manifest.source(&site.file))
+                .flatten()
+                .map(|text| String::from_utf8_lossy(&text).into()),
+        };
+        if let (Ok(nest), Some(number)) = (&site.nest, number)
+            && let Some(record) = observer.shared.record(number, nest.params.len())
+            && let Some(usual) = record.classes().first()
+        {
+            let at_station =
+                at_stations.get(&id).filter(|(work, _)| usual.holds(*work)).map(|(_, rate)| *rate);
+            let estimate = || predicted(manifest, described, nest, usual) / usual.mean_work() as f64;
+            profile.add_timings(usual, usual.rates[0].or(at_station), estimate);
+            profile.sizes = nest.trips(&usual.parameters);
+        }
+        profiles.push(profile);
+    }
+    for (inner, parent) in parents.into_iter().enumerate().rev() {
+        parent.into_iter().for_each(|parent| profiles[parent].whole_share += profiles[inner].whole_share);
+    }
+    profiles
+}
+
+fn why_the_original_ran(manifest: &Manifest, counts: Counts) -> Option<String> {
+    match manifest.refusals.get(counts.refusal.wrapping_sub(1)) {
+        Some(refusal) => Some(format!("its guard failed: {refusal}")),
+        None if counts.entries > 0 && counts.optimized == 0 => {
+            Some("at these sizes the original was predicted to be as fast".into())
+        }
+        None => None,
+    }
+}
+
+impl LoopProfile {
+    fn add_timings(&mut self, usual: &Class, original: Option<f64>, estimate: impl FnOnce() -> f64) {
+        let Some(optimized) = usual.rates[1] else { return };
+        let rate = original.unwrap_or_else(estimate);
+        *if original.is_some() { &mut self.speed_up } else { &mut self.estimated_speed_up } =
+            Some(rate / optimized);
+        let [in_original, in_versions] =
+            [usual.timings[0] as f64 * rate, usual.timings[1] as f64 * optimized];
+        self.optimized_part = in_versions / (in_original + in_versions).max(f64::MIN_POSITIVE);
+    }
+}
+
+/// A loop in a header, or in a file that is compiled twice, stands once. Its busiest copy describes it.
+fn merged(mut all: Vec<LoopProfile>) -> Vec<LoopProfile> {
+    let place = |it: &LoopProfile| (it.file.clone(), it.line, it.last_line, it.function.clone(), it.status);
+    all.sort_by(|a, b| b.share.total_cmp(&a.share).then(b.entries.cmp(&a.entries)));
+    all.sort_by_cached_key(place);
+    all.dedup_by(|copy, kept| {
+        let is_same = place(copy) == place(kept);
+        if is_same {
+            (kept.share, kept.whole_share) = (kept.share + copy.share, kept.whole_share + copy.whole_share);
+            kept.entries += copy.entries;
+            kept.ran_optimized += copy.ran_optimized;
+            kept.guard_failures += copy.guard_failures;
+        }
+        is_same
+    });
+    all.sort_by(|a, b| b.share.total_cmp(&a.share));
+    all
+}
