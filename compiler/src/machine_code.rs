@@ -17,6 +17,29 @@ pub struct MachineCode {
     /// Where each function's instructions are. The first is the entry.
     pub(crate) functions: Vec<Range<usize>>,
     pub(crate) relocations: Vec<Relocation>,
+    /// In order, each with the offset from which it holds. Only the wide back end has them.
+    pub(crate) unwinding: Vec<(usize, Unwind)>,
+}
+
+/// A change in how a debugger finds the caller's frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Unwind {
+    /// With the register's number in instructions.
+    Pushed(u8),
+    /// `rax` has the stack pointer from after the pushes.
+    Aligning,
+    /// That value lies so far above the stack pointer.
+    Aligned {
+        stored_at: u32,
+        pushed: u8,
+    },
+    /// The stack pointer has that value again.
+    Leaving {
+        pushed: u8,
+    },
+    Popped,
+    /// What follows a return is in the aligned frame again.
+    Left,
 }
 
 /// The eight bytes at `offset` are to hold the address of `symbol`.

@@ -19,10 +19,10 @@ const PLANNED_STATEMENTS: usize = 150;
 const PLAIN_RECIPES: [&str; 2] = ["vectorize(lane, 2)", "jam(middle, 4)"];
 /// What a proposal's loss on its precedents counts beside its predicted time. They know what the model cannot see.
 const PRECEDENT_WEIGHT: f64 = 2.5;
-/// In the mean logarithm of the speed-up: what a variation must add, and what a further version must add for its
-/// compile time and size.
+/// In the mean logarithm of the speed-up: what a variation must add, and what a version must add for its compile time
+/// and size where nothing shows that its nest ever runs.
 const LEAST_IMPROVEMENT: f64 = 0.1;
-const WORTH_OF_A_VERSION: f64 = 0.15;
+const WORTH_OF_A_VERSION: f64 = 0.2;
 const MOST_VERSIONS: usize = 2;
 
 pub struct Candidate {
@@ -129,8 +129,9 @@ fn ranked(forecast: &Forecast, proposals: &[Choice]) -> Result<Vec<Candidate>, R
 fn best_versions(forecast: &Forecast, mut candidates: Vec<Candidate>) -> Result<Vec<Chosen>, Kept> {
     let is_eager = forecast.situation.is_eager();
     let best_gain = candidates.last().map(|best| best.gains[0]);
-    candidates
-        .retain(|candidate| is_eager || worth(forecast, &[candidate]) > forecast.least_gain().ln() / 2.0);
+    let is_on_spec = forecast.situation.is_ahead_of_time() && forecast.known_sizes().is_none();
+    let least_worth = if is_on_spec { WORTH_OF_A_VERSION } else { forecast.least_gain().ln() / 2.0 };
+    candidates.retain(|candidate| is_eager || worth(forecast, &[candidate]) > least_worth);
 
     let mut versions: Vec<Chosen> = Vec::new();
     let most = if forecast.situation.is_ahead_of_time() && !is_eager { MOST_VERSIONS } else { 1 };

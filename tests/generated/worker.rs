@@ -372,6 +372,7 @@ impl Trial<'_> {
             Build {
                 architecture: nestwise_compiler::Architecture::NATIVE,
                 isa: Isa::Baseline,
+                takes_assembly: true,
                 is_instrumented: false,
             },
         );

@@ -22,6 +22,7 @@ mod reductions;
 mod refusal;
 mod roles;
 mod sample;
+mod sources;
 mod steps;
 pub mod symbols;
 mod traits;

@@ -8,6 +8,7 @@ use crate::dependences::Dependence;
 use crate::isl::Parameters;
 use crate::linear;
 use crate::reductions::reduction;
+use crate::sources::KnownSources;
 use crate::tree::{ActionId, Leaf, Tree};
 
 #[derive(Clone)]
@@ -24,6 +25,7 @@ pub struct Model {
     pub dependences: Vec<Dependence>,
     /// The outputs and inputs that could be one array in the source.
     pub in_place: Vec<(Array, Array)>,
+    pub known_sources: KnownSources,
 }
 
 /// A statement with the iterations in which it runs.
@@ -51,6 +53,7 @@ impl Model {
         let tables = Nest { body: Vec::new(), ..nest.clone() };
         let (actions, source, private_depth, dependences, in_place) = Default::default();
         let mut model = Model {
+            known_sources: KnownSources::default(),
             nest: tables,
             parameters,
             context,

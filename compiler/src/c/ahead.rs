@@ -5,10 +5,15 @@ use nestwise_ir::{Guard, Nest, Storage};
 use super::{Choices, Unit, guard};
 use crate::host::Hook;
 use crate::lir::{Instr, Kernel};
+use crate::wide::{self, Allocator, Passes};
 use crate::{Architecture, Isa};
 
 /// To evaluate when the original has run after a site with choices was entered.
 pub const LEAVE: &str = "nestwise_stop_timer(nestwise_state)";
+
+/// More would double gcc's time on hosts and guards, and gain nothing. clang ignores these.
+const QUICK_TO_COMPILE: &str = "#pragma GCC push_options\n#pragma GCC optimize(\"O1\")\n";
+const AS_THE_FLAGS_SAY: &str = "#pragma GCC pop_options\n";
 
 /// The versions of one nest. Without choices, the first runs.
 pub struct Site<'a> {
@@ -43,6 +48,8 @@ pub struct Build {
     pub architecture: Architecture,
     /// The widest instruction set that the flags allow without a check at run time.
     pub isa: Isa,
+    /// Kernels may be machine code, which link-time optimization would part from its callers.
+    pub takes_assembly: bool,
     /// The file gets [`super::probes`].
     pub is_instrumented: bool,
 }
@@ -64,6 +71,7 @@ pub fn ahead_of_time(sites: &[Site], build: Build) -> AheadOfTime {
     }
     let uses = |threads| nests.iter().any(|nest| nest.threads_in_use() == threads);
     let parts = [
+        (true, QUICK_TO_COMPILE),
         (true, include_str!("host/entry.c")),
         (build.architecture == Architecture::X86_64, include_str!("host/x86_64.c")),
         (build.architecture == Architecture::Aarch64, include_str!("host/aarch64.c")),
@@ -75,6 +83,10 @@ pub fn ahead_of_time(sites: &[Site], build: Build) -> AheadOfTime {
         (sites.iter().any(|site| site.choices.is_some()), include_str!("host/choice.c")),
         (build.is_instrumented, include_str!("host/probe.c")),
         (build.is_instrumented, include_str!("host/station.c")),
+        // These are to be inlined into the user's code.
+        (build.is_instrumented, AS_THE_FLAGS_SAY),
+        (build.is_instrumented, include_str!("host/probe_inline.c")),
+        (build.is_instrumented, QUICK_TO_COMPILE),
         (true, include_str!("guard.c")),
         (nests.iter().any(|nest| nest.has_rows()), include_str!("guard_rows.c")),
     ];
@@ -86,32 +98,45 @@ pub fn ahead_of_time(sites: &[Site], build: Build) -> AheadOfTime {
             let function = function.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
             let name = format!("nestwise_nest_{function}_line{line}_{index}");
             let names: Vec<String> = (0..versions.len()).map(|at| format!("{name}_v{at}")).collect();
-            versions
-                .iter()
-                .zip(&names)
-                .for_each(|(version, name)| entry(&mut unit, version, name, build.isa));
+            let mut guards: Vec<(&Guard, String)> = Vec::new();
+            for (version, name) in versions.iter().zip(&names) {
+                let known =
+                    guards.iter().position(|(guard, _)| *guard == version.guard).unwrap_or_else(|| {
+                        guards.push((version.guard, format!("{name}_guard")));
+                        guard::print(&mut unit, version.guard, version.nest, &guards[guards.len() - 1].1);
+                        guards.len() - 1
+                    });
+                entry(&mut unit, version, name, &guards[known].1, build);
+            }
             let Some(choices) = choices else { return format!("{}(nestwise_frame, 0)", names[0]) };
             choices.print(&mut unit, versions[0].nest, &name, &names);
             format!("{name}(nestwise_frame, nestwise_state)")
         });
     let enter = enter.collect();
+    unit.text += AS_THE_FLAGS_SAY;
     AheadOfTime { enter, refusals: unit.refusals.take().unwrap_or_default(), prelude: unit.finish() }
 }
 
-fn entry(unit: &mut Unit, nest: &Optimized, name: &str, allowed: Isa) {
+fn entry(unit: &mut Unit, nest: &Optimized, name: &str, guard: &str, build: Build) {
     let mut kernels: Vec<&Kernel> = nest.kernels.iter().collect();
     kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.isa));
     kernels.dedup_by_key(|kernel| kernel.isa);
     let (mut checks, mut fallback) = (String::new(), "0".to_owned());
     for kernel in kernels {
-        let function = unit.kernel(kernel, &format!("{name}_{}", format!("{:?}", kernel.isa).to_lowercase()));
-        if kernel.isa <= allowed {
+        let name = format!("{name}_{}", format!("{:?}", kernel.isa).to_lowercase());
+        let compiled =
+            build.takes_assembly.then(|| wide::compile(kernel, Allocator::default(), Passes::default()));
+        let function = match compiled {
+            Some(Ok(code)) => unit.machine_code(&code, &name),
+            // Such as a kernel for 128 bits.
+            Some(Err(_)) | None => unit.kernel(kernel, &name),
+        };
+        if kernel.isa <= build.isa {
             fallback = function;
             break;
         }
         checks += &format!("nestwise_processor() > {} ? {function} : ", kernel.isa as u8);
     }
-    guard::print(unit, nest.guard, nest.nest, &format!("{name}_guard"));
     let scratch = if nest.needs_scratch() { "nestwise_allocate, nestwise_release" } else { "0, 0" };
     let (workers, parallel_for, leave) = match nest.threads_in_use() {
         Threads::None => ("nestwise_serial_workers", "nestwise_serial_for", ""),
@@ -127,7 +152,7 @@ fn entry(unit: &mut Unit, nest: &Optimized, name: &str, allowed: Isa) {
   struct nestwise_entry entry = {{{{{workers}, {scratch}, {parallel_for}, nestwise_wait, nestwise_post}}, is_serial}};
   nestwise_code *const code = {checks}{fallback};
   const int ran = !code ? {too_narrow} : nestwise_float_may_trap() ? {may_trap}
-    : {name}_guard(&entry.host, frame) && (code(&entry.host, (long)frame, 0, 0) || {no_scratch});
+    : {guard}(&entry.host, frame) && (code(&entry.host, (long)frame, 0, 0) || {no_scratch});
   {leave}
   return ran;
 }}\n"

@@ -5,6 +5,7 @@
 //! lack: unlike the target builtins, they are the same in every version of both compilers.
 
 mod ahead;
+mod assembly;
 mod choice;
 mod function;
 mod guard;

@@ -38,8 +38,13 @@ pub fn compile(kernel: &Kernel, effort: Effort) -> Result<MachineCode, CompileEr
 
 fn link(kernel: &Kernel, effort: Effort) -> Result<MachineCode, Failure> {
     let isa = native_isa(effort)?;
-    let mut code =
-        MachineCode { isa: kernel.isa, bytes: Vec::new(), functions: Vec::new(), relocations: Vec::new() };
+    let mut code = MachineCode {
+        isa: kernel.isa,
+        bytes: Vec::new(),
+        functions: Vec::new(),
+        relocations: Vec::new(),
+        unwinding: Vec::new(),
+    };
     for function in &kernel.functions {
         let (translated, symbols) = function::translate(function, &*isa);
         let mut context = Context::for_function(translated);

@@ -10,14 +10,21 @@ use super::allocate::Assignment;
 use super::condition::Condition;
 use super::forms::{self, Signature};
 use super::mir::{Base, CALLEE_SAVED, Class, Inst, Kind, Memory, Operand, Program, Var, members};
+use crate::machine_code::{MachineCode, Unwind};
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
 
 const PAGE_BYTES: usize = 4096;
 const LOOP_ALIGNMENT: usize = 32;
 
-/// Appends the function to `bytes`, which starts with the pool.
-pub fn emit(program: &Program, assignment: &Assignment, align_loops: bool, bytes: &mut Vec<u8>) -> Outcome {
+/// Appends the function to the code, whose bytes start with the pool.
+pub fn emit(
+    program: &Program,
+    assignment: &Assignment,
+    align_loops: bool,
+    code: &mut MachineCode,
+) -> Outcome {
+    let bytes = &mut code.bytes;
     let (slots, frame_bytes) = lay_out_frame(program);
     let used = assignment.iter().filter(|(var, _)| !var.is_register()).filter_map(|(_, register)| *register);
     let saved = used.fold(0, |set, register| set | 1 << register) & CALLEE_SAVED;
@@ -31,6 +38,7 @@ pub fn emit(program: &Program, assignment: &Assignment, align_loops: bool, bytes
         position: bytes.len(),
         labels: vec![None; program.labels],
         forward_jumps: Vec::new(),
+        unwinding: &mut code.unwinding,
     };
     emitter.encoder.set_buffer(std::mem::take(bytes));
     for inst in &program.insts {
@@ -84,6 +92,7 @@ struct Emitter<'a> {
     labels: Vec<Option<usize>>,
     /// Where each ends, and its label.
     forward_jumps: Vec<(usize, usize)>,
+    unwinding: &'a mut Vec<(usize, Unwind)>,
 }
 
 impl Emitter<'_> {
@@ -169,10 +178,13 @@ impl Emitter<'_> {
     }
 
     fn prologue(&mut self) -> Result<(), IcedError> {
+        self.put(Instruction::with(Code::Endbr64))?;
         for register in self.saved.clone() {
             self.put(Instruction::with1(Code::Push_r64, register)?)?;
+            self.note(Unwind::Pushed(register as u8 - Register::RAX as u8));
         }
         self.put(Instruction::with2(Code::Mov_r64_rm64, Register::RAX, Register::RSP)?)?;
+        self.note(Unwind::Aligning);
         self.put(Instruction::with2(Code::And_rm64_imm8, Register::RSP, -64)?)?;
         // A page at a time, touching each, so as not to step over the guard page.
         let mut left = (self.frame_bytes as usize + 8).next_multiple_of(64);
@@ -186,16 +198,26 @@ impl Emitter<'_> {
                 Register::RAX,
             )?)?;
         }
-        self.put(Instruction::with2(Code::Mov_rm64_r64, self.outer_stack_pointer(), Register::RAX)?)
+        self.put(Instruction::with2(Code::Mov_rm64_r64, self.outer_stack_pointer(), Register::RAX)?)?;
+        self.note(Unwind::Aligned { stored_at: self.frame_bytes, pushed: self.saved.len() as u8 });
+        Ok(())
+    }
+
+    fn note(&mut self, change: Unwind) {
+        self.unwinding.push((self.position, change));
     }
 
     fn epilogue(&mut self) -> Result<(), IcedError> {
         self.put(Instruction::with2(Code::Mov_r64_rm64, Register::RSP, self.outer_stack_pointer())?)?;
+        self.note(Unwind::Leaving { pushed: self.saved.len() as u8 });
         for register in self.saved.clone().into_iter().rev() {
             self.put(Instruction::with1(Code::Pop_r64, register)?)?;
+            self.note(Unwind::Popped);
         }
         self.put(Instruction::with(Code::VEX_Vzeroupper))?;
-        self.put(Instruction::with(Code::Retnq))
+        self.put(Instruction::with(Code::Retnq))?;
+        self.note(Unwind::Left);
+        Ok(())
     }
 
     fn encode(&mut self, mnemonic: Mnemonic, operands: &[Operand]) -> Outcome {

@@ -58,17 +58,19 @@ pub fn compile(kernel: &Kernel, allocator: Allocator, passes: Passes) -> Result<
         let usage = Usage::without_dead_code(&mut function);
         programs.push(select::select(&function, &usage, kernel.isa, passes, &mut pool));
     }
-    let (mut bytes, mut functions) = (pool.bytes, Vec::new());
+    let Pool { bytes, relocations, .. } = pool;
+    let mut code =
+        MachineCode { isa: kernel.isa, bytes, functions: Vec::new(), relocations, unwinding: Vec::new() };
     for mut program in programs {
         let assignment = allocate::allocate(&mut program, allocator).map_err(failed)?;
         if cfg!(debug_assertions) {
             allocate::check(&program, &assignment).map_err(failed)?;
         }
-        let start = bytes.len().next_multiple_of(64);
-        bytes.resize(start, 0);
-        emit::emit(&program, &assignment, passes.align_loops, &mut bytes)
+        let start = code.bytes.len().next_multiple_of(64);
+        code.bytes.resize(start, 0);
+        emit::emit(&program, &assignment, passes.align_loops, &mut code)
             .map_err(|error| failed(error.to_string()))?;
-        functions.push(start..bytes.len());
+        code.functions.push(start..code.bytes.len());
     }
-    Ok(MachineCode { isa: kernel.isa, bytes, functions, relocations: pool.relocations })
+    Ok(code)
 }

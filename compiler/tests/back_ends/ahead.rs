@@ -57,6 +57,7 @@ fn chain(isa: Isa) -> Kernel {
 const BUILD: Build = Build {
     architecture: nestwise_compiler::Architecture::NATIVE,
     isa: Isa::Baseline,
+    takes_assembly: true,
     is_instrumented: false,
 };
 

@@ -127,7 +127,10 @@ impl<'a> Source<'a> {
             }
         }
         let Dialect { architecture, isa, .. } = *self.dialect;
-        let code = ahead_of_time(&printed, Build { architecture, isa, is_instrumented });
+        let at_link_time =
+            self.dialect.flags.iter().rfind(|flag| flag.starts_with("-flto") || *flag == "-fno-lto");
+        let takes_assembly = at_link_time.is_none_or(|flag| flag == "-fno-lto");
+        let code = ahead_of_time(&printed, Build { architecture, isa, takes_assembly, is_instrumented });
         let hookup_of = |site: usize| {
             let own = chosen.iter().zip(&code.enter).filter(|((at, _), _)| *at == site);
             hookup(&own.map(|((_, optimized), enter)| (*optimized, &enter[..])).collect::<Vec<_>>())

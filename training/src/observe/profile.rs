@@ -25,6 +25,8 @@ const LEAST_SHARE: f64 = 0.01;
 const LEAST_STATION_SECONDS: f64 = 1e-4;
 /// What a fork costs the program.
 const SECONDS_PER_PAGE: f64 = 1e-6;
+/// A speed-up counts as measured if it was, at sizes that have this part of the new code's time.
+const LEAST_TIMED_PART: f64 = 0.3;
 /// The sources of loops with less are not read.
 const LEAST_SHOWN_SHARE: f64 = 0.001;
 
@@ -58,7 +60,7 @@ pub struct LoopProfile {
     pub entries: u64,
     pub ran_optimized: u64,
     pub guard_failures: u64,
-    /// At the usual sizes.
+    /// Of the new code where it ran, by the least times of entries of about the same work.
     pub speed_up: Option<f64>,
     /// Where the original was not timed: its predicted time, over the new code's measured one.
     pub estimated_speed_up: Option<f64>,
@@ -83,7 +85,9 @@ pub fn profile(command: &mut Command) -> Result<Profile> {
 fn wish_for_originals(observer: &Observer, spent: &mut f64) {
     let budget = SECONDS_FOR_ORIGINALS + SHARE_FOR_ORIGINALS * observer.seconds;
     for busy in observer.busy_nests(LEAST_SHARE).into_iter().filter(|busy| !busy.record.has_open_wish()) {
-        let Some(class) = busy.record.classes().into_iter().next() else { continue };
+        let Some(class) = busy.record.classes().into_iter().find(Class::is_mostly_optimized) else {
+            continue;
+        };
         let Some(optimized) = class.rates[1].map(|rate| rate * class.mean_work() as f64) else { continue };
         let measured = class.rates[0].map(|rate| rate * class.mean_work() as f64);
         let original = measured
@@ -169,13 +173,17 @@ fn loop_profiles(observer: &Observer) -> Vec<LoopProfile> {
         };
         if let (Ok(nest), Some(number)) = (&site.nest, number)
             && let Some(record) = observer.shared.record(number, nest.params.len())
-            && let Some(usual) = record.classes().first()
         {
-            let at_station =
-                at_stations.get(&id).filter(|(work, _)| usual.holds(*work)).map(|(_, rate)| *rate);
-            let estimate = || predicted(manifest, described, nest, usual) / usual.mean_work() as f64;
-            profile.add_timings(usual, usual.rates[0].or(at_station), estimate);
-            profile.sizes = nest.trips(&usual.parameters);
+            let classes = record.classes();
+            let original = |class: &Class| {
+                let at_station =
+                    at_stations.get(&id).filter(|(work, _)| class.holds(*work)).map(|(_, rate)| *rate);
+                class.rates[0]
+                    .or(at_station)
+                    .ok_or_else(|| predicted(manifest, described, nest, class) / class.mean_work() as f64)
+            };
+            profile.add_timings(&classes, original);
+            profile.sizes = classes.first().map_or(Vec::new(), |usual| nest.trips(&usual.parameters));
         }
         profiles.push(profile);
     }
@@ -196,14 +204,28 @@ fn why_the_original_ran(manifest: &Manifest, counts: Counts) -> Option<String> {
 }
 
 impl LoopProfile {
-    fn add_timings(&mut self, usual: &Class, original: Option<f64>, estimate: impl FnOnce() -> f64) {
-        let Some(optimized) = usual.rates[1] else { return };
-        let rate = original.unwrap_or_else(estimate);
-        *if original.is_some() { &mut self.speed_up } else { &mut self.estimated_speed_up } =
-            Some(rate / optimized);
-        let [in_original, in_versions] =
-            [usual.timings[0] as f64 * rate, usual.timings[1] as f64 * optimized];
-        self.optimized_part = in_versions / (in_original + in_versions).max(f64::MIN_POSITIVE);
+    /// `original` gives the original's measured rate in a class, or else its predicted one.
+    fn add_timings(&mut self, classes: &[Class], original: impl Fn(&Class) -> Result<f64, f64>) {
+        // The new code's seconds and what the original would have taken for them: where that was timed, and in all.
+        let (mut timed, mut all, mut in_originals) = ([0.0; 2], [0.0; 2], 0.0);
+        for class in classes {
+            let work = class.timings.map(|count| {
+                class.work as f64 * count as f64 / class.timings.iter().sum::<u64>().max(1) as f64
+            });
+            in_originals += work[0] * class.rates[0].unwrap_or(0.0);
+            let Some(rate) = class.rates[1] else { continue };
+            let original = original(class);
+            let seconds = [work[1] * rate, work[1] * original.unwrap_or_else(|predicted| predicted)];
+            all = [all[0] + seconds[0], all[1] + seconds[1]];
+            timed = original.map_or(timed, |_| [timed[0] + seconds[0], timed[1] + seconds[1]]);
+        }
+        if all[0] > 0.0 {
+            self.optimized_part = all[0] / (all[0] + in_originals);
+            match timed[0] >= LEAST_TIMED_PART * all[0] {
+                true => self.speed_up = Some(timed[1] / timed[0]),
+                false => self.estimated_speed_up = Some(all[1] / all[0]),
+            }
+        }
     }
 }
 

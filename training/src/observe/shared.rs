@@ -198,6 +198,10 @@ impl Class {
         self.work / self.entries
     }
 
+    pub fn is_mostly_optimized(&self) -> bool {
+        self.timings[1] > self.timings[0]
+    }
+
     pub fn holds(&self, work: u64) -> bool {
         (work.max(1).ilog2() as usize / 2).min(CLASSES - 1) == self.index
     }

@@ -4,18 +4,17 @@
 //! also produce some of those elements, as a factorization does on its diagonal, each such write is repeated
 //! in the panel before it can be read. So the panel always holds what a read of the array would see.
 
-use isl_rs::Map;
 use nestwise_ir::{Access, Affine, ArrayInfo, Cond, Expr, Statement, Storage};
 
 use super::storage::{Window, is_inside, is_settled, is_small, window};
 use super::{Draft, Home, Insertion, Item, PanelFill};
-use crate::dependences::{Dependence, End, elements, flows, last_writes};
-use crate::isl::Isl;
+use crate::dependences::{Dependence, End};
 use crate::legality::reaches;
 use crate::model::reads;
 use crate::placed::{Inverse, Placed};
 use crate::roles::{FEW_TRIPS, Movement, movement, moves};
-use crate::symbols::{existential, level, primed, replace_counters};
+use crate::sources::{Source, sources_of};
+use crate::symbols::{existential, level, replace_counters};
 use crate::tree::{Grouping, Marks, Threads};
 use crate::{Refusal, linear};
 
@@ -163,12 +162,12 @@ impl Panel {
         if writers.is_empty() {
             return Ok(Some(Vec::new()));
         }
-        let isl = Isl::new(&model.parameters)?;
-        let sink = isl.union([elements(&isl, model, reader.leaf.action, read, Cond::TRUE)?])?;
         let mut repeats = Vec::new();
-        for (source, _, pairs) in flows(&last_writes(&isl, model, read.array, sink, false)?)? {
-            if let Some(&writer) = writers.iter().find(|&&at| draft.positions[at].leaf.action == source) {
-                repeats.push(self.repeat(draft, &isl, writer, pairs)?);
+        for source in sources_of(model, reader.leaf.action, read)?.iter() {
+            if let Some(&writer) =
+                writers.iter().find(|&&at| draft.positions[at].leaf.action == source.action)
+            {
+                repeats.push(self.repeat(draft, writer, source)?);
             }
         }
         // A write that never lands in the panel needs no copy, and its copy would have no loop bounds.
@@ -177,28 +176,16 @@ impl Panel {
         Ok(repeats.into_iter().collect())
     }
 
-    fn repeat(
-        &self,
-        draft: &Draft,
-        isl: &Isl,
-        writer: usize,
-        pairs: Map,
-    ) -> Result<Option<Insertion>, Refusal> {
+    fn repeat(&self, draft: &Draft, writer: usize, flow: &Source) -> Result<Option<Insertion>, Refusal> {
         let (from, to, placed) =
             (&draft.positions[writer], &draft.positions[self.reader], &draft.placed[writer]);
-        let [source, sink] = [from, to].map(|position| &draft.model.actions[position.leaf.action]);
-        let counters: Vec<_> = source
-            .counters
-            .iter()
-            .copied()
-            .chain(sink.counters.iter().map(|&counter| primed(counter)))
-            .collect();
+        let source = &draft.model.actions[from.leaf.action];
         let end = |position: &crate::tree::Position, writes| End {
             action: position.leaf.action,
             writes,
             accumulates: false,
         };
-        let pieces = isl.pieces(&pairs.copy()?.wrap()?, &counters)?.into_iter();
+        let pieces = flow.pieces.clone()?.into_iter();
         let flows: Vec<Dependence> = pieces
             .map(|piece| Dependence::new(end(from, true), end(to, false), Some(self.source.array), piece))
             .collect();
@@ -220,8 +207,7 @@ impl Panel {
             return Ok(None);
         }
         if let (true, Ok(inverse)) = (depth == from.loops.len(), Inverse::of(&source.counters, from)) {
-            let last_writes =
-                isl.cond(pairs.domain()?, &source.counters)?.map(&mut |value| inverse.apply(value));
+            let last_writes = flow.last_writes.clone()?.map(&mut |value| inverse.apply(value));
             rest = Cond::all([rest, last_writes]);
         }
         let element = &placed.statement.target;
