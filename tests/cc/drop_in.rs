@@ -168,7 +168,7 @@ fn rewritten_files_have_aligned_loops_unless_the_user_says_otherwise() {
     let sandbox = project();
     let aligned_loops = |flags: &str| {
         nestwise(&sandbox, &format!("gcc -O2 {flags} -S matrix.c")).text();
-        String::from_utf8(sandbox.read("matrix.s")).unwrap().matches(".p2align 5").count()
+        String::from_utf8(sandbox.read("matrix.s")).unwrap().matches(".p2align 6,,31").count()
     };
     assert!(aligned_loops("") > 0);
     assert_eq!(aligned_loops("-falign-loops=8"), 0);

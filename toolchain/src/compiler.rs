@@ -11,10 +11,6 @@ use anyhow::{Context, Result, anyhow, ensure};
 use crate::real_flags::{self, RealFlags};
 use crate::{CommandLine, Dialect, Role};
 
-/// For rewritten source, before the user's flags. Our entry code moves the original loops, and a short one that
-/// comes to straddle a cache line can lose a quarter of its speed.
-pub const ALIGN_LOOPS: &str = "-falign-loops=32";
-
 /// The compilers that nestwise has started on the way to this process. One of them has called it again.
 const CALLERS: &str = "NESTWISE_CALLERS";
 

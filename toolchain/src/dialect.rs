@@ -81,6 +81,14 @@ impl Dialect {
         }
     }
 
+    /// For rewritten source, before the user's flags. Our entry code moves the original loops, and a short one that
+    /// comes to straddle a cache line can lose a quarter of its speed. So can padding that an outer loop runs through.
+    pub fn align_loops(&self) -> &'static str {
+        let major = self.version.split('.').next().and_then(|major| major.parse::<u32>().ok());
+        let limits_padding = self.options.family == Family::Gcc && major >= Some(9);
+        if limits_padding { "-falign-loops=64:32:16" } else { "-falign-loops=32" }
+    }
+
     pub fn host_compiler(&self) -> HostCompiler {
         let last =
             |wanted: &dyn Fn(&str) -> bool| self.flags.iter().map(String::as_str).rfind(|flag| wanted(flag));

@@ -15,7 +15,7 @@ pub mod signals;
 mod symbols;
 
 pub use command_line::{Argument, CommandLine, Role, Stage};
-use compiler::{ALIGN_LOOPS, finish, is_called_back, start};
+use compiler::{finish, is_called_back, start};
 pub use compiler::{Compiler, Preprocessed, Rejected, exit_code, output_of, switched_on};
 pub use dialect::Dialect;
 pub use folder::TemporaryFolder;

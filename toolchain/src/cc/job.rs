@@ -12,7 +12,7 @@ use nestwise_runtime::encoding::decode;
 
 use super::rewriter::{self, Product, REPORT, Report};
 use crate::symbols::Symbols;
-use crate::{ALIGN_LOOPS, Argument, CommandLine, Compiler, Role, Stage, TemporaryFolder, output_of};
+use crate::{Argument, CommandLine, Compiler, Role, Stage, TemporaryFolder, output_of};
 
 /// With these, the plain compile decides the status or leaves something that is wanted.
 const FOR_THE_PLAIN_COMPILE: &str = "-Werror -pedantic-errors --pedantic-errors -fanalyzer -fdump -fopt-info \
@@ -142,7 +142,7 @@ impl<'a> Job<'a> {
     /// The user's command, with each product in the place of its source.
     fn command_with(&self, rewritten: &Rewritten) -> Command {
         let mut command = self.compiler.silent_command();
-        command.arg(ALIGN_LOOPS);
+        command.args(&rewritten.report.first_flag);
         let mut language: &[OsString] = &[];
         for (argument, product) in rewritten.beside(&self.line) {
             match (argument.role, product) {

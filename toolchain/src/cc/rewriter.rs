@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::source::Source;
 use crate::planner::{Planner, UnusablePin};
 use crate::symbols::Symbols;
-use crate::{ALIGN_LOOPS, CommandLine, Compiler, Dialect, Role, Stage, manifest, output_of, switched_on};
+use crate::{CommandLine, Compiler, Dialect, Role, Stage, manifest, output_of, switched_on};
 
 /// The hidden first argument that starts this process.
 pub const COMMAND: &str = "--internal-rewrite";
@@ -27,6 +27,8 @@ pub struct Report {
     pub has_loops: bool,
     /// Only the plain compile can tell whether a warning is the user's, or whether the plain object needs libm too.
     pub needs_plain_compile: bool,
+    /// For compiling the rewritten text.
+    pub first_flag: Option<String>,
 }
 
 /// Flags that make more files, named after the output and sometimes named in it.
@@ -125,6 +127,7 @@ impl Rewriter<'_> {
         if dialect.obstacle.is_some() {
             return Ok(());
         }
+        self.report.first_flag = Some(dialect.align_loops().into());
         let source = Source::decide(&text, dialect, planner)?;
         self.report.has_loops |= source.has_loops();
         let rewritten = match manifest::is_asked_for() && source.has_loops() {
@@ -148,7 +151,7 @@ impl Rewriter<'_> {
             Product::Object => "-c",
         };
         let mut command = self.compiler.silent_command();
-        command.arg(ALIGN_LOOPS).args(self.line.words(&[Role::Flag]));
+        command.args(&self.report.first_flag).args(self.line.words(&[Role::Flag]));
         command.args(self.line.needs_plain_compile().then_some("-w"));
         command.args([stage, "-o"]).arg(path).arg(preprocessed);
         Ok(!output_of(&mut command)?.stderr.is_empty())

@@ -12,7 +12,7 @@ use nestwise_runtime::contain;
 use super::inputs::{Evidence, Inputs};
 use super::linkage::Linkage;
 use super::{Description, load};
-use crate::{ALIGN_LOOPS, CommandLine, Compiler, Role, finish, output_of, start, switched_on};
+use crate::{CommandLine, Compiler, Dialect, Role, finish, output_of, start, switched_on};
 
 const SHARED_FLAGS: [&str; 8] = [
     "-w",
@@ -103,7 +103,7 @@ impl Builder<'_> {
         // Preprocessed text warns differently, so the diagnostics come from the user's own sources.
         let check =
             start(self.front_end_command().args(["-fsyntax-only", "-x", "c"]).args(self.line.sources()))?;
-        let mut link = self.link_command(object, Some(&rewritten));
+        let mut link = self.link_command(object, Some((&description.dialect, &rewritten)));
         let link = output_of(link.args(self.start_up_files()).env("LC_ALL", "C"));
         let warnings = finish(check)?.stderr;
         description.plain = match link {
@@ -159,9 +159,10 @@ impl Builder<'_> {
     }
 
     /// Keeps the order of the user's arguments, which matters to the linker.
-    fn link_command(&self, object: &Path, rewritten: Option<&[PathBuf]>) -> Command {
+    fn link_command(&self, object: &Path, rewritten: Option<(&Dialect, &[PathBuf])>) -> Command {
         let mut command = self.compiler.command();
-        command.args(rewritten.and(Some(ALIGN_LOOPS)));
+        command.args(rewritten.map(|(dialect, _)| dialect.align_loops()));
+        let rewritten = rewritten.map(|(_, units)| units);
         let mut units = rewritten.into_iter().flatten();
         for argument in &self.line.arguments {
             let is_for_executables = ONLY_FOR_EXECUTABLES.iter().any(|flag| argument.words[0] == *flag);
