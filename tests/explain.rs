@@ -229,3 +229,25 @@ fn a_nest_inside_a_team_counts_on_no_threads() {
     sandbox.write("loops.c", String::from_utf8(sandbox.read("loops.c")).unwrap().replace("#pragma", "//"));
     assert_eq!(inner("--json -O2 -fopenmp --recipe parallelize"), 4);
 }
+
+#[test]
+fn it_starts_with_a_summary_points_at_the_blocker_and_lists_the_conditions() {
+    let text = explain(&sandbox(), "-O2").text();
+    assert!(text.starts_with("1 optimized, 2 kept and 1 declined under `nestwise cc`.\n"), "{text}");
+    assert!(text.contains("12 | log_row(i);\n             | ^^^^^^^^^^\n"), "{text}");
+    assert!(text.contains("runs if: n >= 1\n              `c` does not overlap `a`, `b`\n"), "{text}");
+}
+
+#[test]
+fn it_takes_a_list_of_compile_commands_however_it_was_saved() {
+    let sandbox = sandbox();
+    let commands = r#"[
+        {"directory": "..", "command": "nestwise-cc -O2 '-DNAME=a b' -c loops.c -o loops.o"},
+        {"directory": "..", "arguments": ["gcc", "-O2", "-fPIC", "-c", "loops.c"]},
+        {"directory": "..", "arguments": ["gcc", "-O2", "-c", "generated.c"]},
+        {"directory": "..", "arguments": ["absent++", "-c", "other.cpp"]}]"#;
+    sandbox.write("build/compile_commands.json", format!("\u{feff}{}", commands.replace('\n', "\r\n")));
+    let output = sandbox.nestwise().args(["explain", "build/compile_commands.json"]).succeeds();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), explain(&sandbox, "-O2").text());
+    assert!(String::from_utf8_lossy(&output.stderr).contains("generated.c is left out"));
+}

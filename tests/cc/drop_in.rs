@@ -173,3 +173,38 @@ fn rewritten_files_have_aligned_loops_unless_the_user_says_otherwise() {
     assert!(aligned_loops("") > 0);
     assert_eq!(aligned_loops("-falign-loops=8"), 0);
 }
+
+#[test]
+fn a_file_is_compiled_once_unless_only_the_plain_compile_can_show_a_warning() {
+    let sandbox = project();
+    let logging = sandbox.write("logging-gcc", "#!/bin/sh\necho \"$*\" >> log\nexec gcc \"$@\"\n");
+    fs::set_permissions(logging, fs::Permissions::from_mode(0o755)).unwrap();
+    let full_compiles = |flags: &str| {
+        sandbox.write("log", "");
+        nestwise(&sandbox, &format!("./logging-gcc -O2 {flags} -c matrix.c")).succeeds();
+        assert!(is_optimized(&sandbox, "matrix.o"));
+        let log = String::from_utf8(sandbox.read("log")).unwrap();
+        log.lines().filter(|line| line.contains(" -c ") && !line.contains("-fsyntax-only")).count()
+    };
+    assert_eq!([full_compiles("-Wall -Wextra"), full_compiles("-Werror")], [1, 2]);
+
+    let late_warning = b"int small[2]; int beyond(void) { return small[3]; }\n";
+    sandbox.write("matrix.c", [&sandbox.read("matrix.c")[..], late_warning].concat());
+    assert_eq!(full_compiles("-Wall"), 2);
+    assert_same_as_plain(&sandbox, "gcc -O2 -Wall -c matrix.c");
+}
+
+#[test]
+fn dependency_files_name_the_knowledge() {
+    let sandbox = project();
+    nestwise(&sandbox, "kb export --built-in").arg("our $team.nwkb").succeeds();
+    sandbox.write("Makefile", "-include matrix.d");
+    for flags in ["-MMD", "-MD -MP -MF matrix.d", "-Wp,-MD,matrix.d"] {
+        nestwise(&sandbox, &format!("gcc -O2 -c matrix.c {flags}"))
+            .env("NESTWISE_KB", "our $team.nwkb")
+            .succeeds();
+        plain(&sandbox, "make --question matrix.o").succeeds();
+        let changed = sandbox.path("our $team.nwkb");
+        plain(&sandbox, "make --question matrix.o --what-if").arg(changed).fails();
+    }
+}

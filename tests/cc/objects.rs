@@ -112,3 +112,33 @@ fn a_pinned_file_is_the_only_knowledge() {
     assert!(contains(&build("absent.nwkb"), "absent.nwkb"));
     assert!(!is_optimized(&sandbox, "matrix.o"));
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_backtrace_leads_from_the_new_code_to_the_users() {
+    let source = r#"#include <execinfo.h>
+        #include <math.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        double __wrap_log(double x) {
+            void *frames[32];
+            for (int count = backtrace(frames, 32), at = 0; at < count; at++) printf("%p\n", frames[at]);
+            exit(0);
+        }
+        __attribute__((noinline)) void logarithms(int n, double *a) {
+            for (int i = 0; i < n; i++) a[i] = log(a[i]);
+        }
+        double a[100];
+        int main(int argc, char **argv) { return logarithms(100 * argc, a), 1; }"#;
+    for compiler in compilers() {
+        let sandbox = project();
+        sandbox.write("trace.c", source);
+        nestwise(&sandbox, &format!("{compiler} -O2 -no-pie trace.c -Wl,--wrap=log -lm")).succeeds();
+        let names = plain(&sandbox, &format!("addr2line -f {}", plain(&sandbox, "./a.out").text())).text();
+        let kernel = names.find("nestwise_nest_logarithms_line11_0_v0_avx");
+        assert!(
+            kernel.is_some() && names.find("\nlogarithms\n") > kernel && names.contains("\nmain\n"),
+            "{names}"
+        );
+    }
+}

@@ -15,8 +15,8 @@ pub mod signals;
 mod symbols;
 
 pub use command_line::{Argument, CommandLine, Role, Stage};
-use compiler::{finish, is_called_back, start};
 pub use compiler::{Compiler, Preprocessed, Rejected, exit_code, output_of, switched_on};
+use compiler::{finish, is_called_back, start};
 pub use dialect::Dialect;
 pub use folder::TemporaryFolder;
 pub use nestwise_frontend::Family;

@@ -32,6 +32,8 @@ pub struct HotNest {
     pub frame: Vec<u64>,
     pub work: f64,
     pub original: f64,
+    /// Of the quickest like entry in the program's own run, and no less than `original`.
+    pub in_program: f64,
 }
 
 /// How variants are compiled and run.
@@ -160,6 +162,7 @@ impl HotNest {
             work: compiler.nest.work(&stop.frame),
             frame: stop.frame,
             original: original.min(stop.quickest.unwrap_or(original)),
+            in_program: stop.quickest.unwrap_or(original),
             site,
             compiler,
         })

@@ -45,15 +45,29 @@ pub fn next_steps(loops: &[LoopProfile], command: &str) -> Vec<String> {
             percent(it.share)
         ));
     }
-    // One that only drives optimized loops has little to gain.
+    // One that only drives optimized loops has little to gain, and of nested ones the innermost comes first.
     let is_blocked = |it: &&LoopProfile| {
-        let inside = loops
-            .iter()
-            .filter(|other| other.file == it.file && (it.line..=it.last_line).contains(&other.line));
-        it.whole_share - inside.map(|other| other.share * other.optimized_part).sum::<f64>() >= NOTABLE_SHARE
+        let inside = || {
+            loops.iter().filter(|other| {
+                other.file == it.file
+                    && other.function == it.function
+                    && (it.line..=it.last_line).contains(&other.line)
+            })
+        };
+        let is_next = |other: &LoopProfile| {
+            other.status == Status::Declined
+                && (it.whole_share / 2.0..it.whole_share).contains(&other.whole_share)
+        };
+        it.whole_share - inside().map(|other| other.share * other.optimized_part).sum::<f64>()
+            >= NOTABLE_SHARE
+            && !inside().any(is_next)
     };
     let notable = loops.iter().filter(|it| it.status == Status::Declined && it.whole_share >= NOTABLE_SHARE);
-    for it in notable.filter(|it| it.remedy.is_some()).filter(is_blocked).take(MOST_LOOPS) {
+    let mut blocked: Vec<&LoopProfile> =
+        notable.filter(|it| it.remedy.is_some()).filter(is_blocked).collect();
+    blocked.sort_by(|a, b| b.whole_share.total_cmp(&a.whole_share));
+    blocked.dedup_by_key(|it| (&it.file, &it.function, &it.reason));
+    for it in blocked.into_iter().take(MOST_LOOPS) {
         let [reason, remedy] = [&it.reason, &it.remedy].map(|text| text.as_deref().unwrap_or_default());
         steps.push(format!(
             "{} ({}) is declined because {reason}. Remedy: {remedy}.",

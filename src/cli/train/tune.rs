@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use nestwise_kb::{Store, Tuning};
+use nestwise_kb::{NestKey, Store, Timed, Tuning};
 use nestwise_training::observe::tune::Tuned;
 use nestwise_training::{self as training, Program};
 use nestwise_transforms::Recipe;
@@ -62,7 +62,7 @@ pub fn tune(args: TuneArgs) -> Result<ExitCode> {
         tuned.outdate_instrumented_files();
         Store::home().inspect(Store::revise)?;
     }
-    tuned.searched.as_ref().map(|searched| report(searched, SHOWN_RECIPES)).transpose()?;
+    tuned.searched.as_ref().map(|searched| report(searched, 1)).transpose()?;
     conclude(&tuned, args.save.as_deref())?;
     Ok(ExitCode::SUCCESS)
 }
@@ -78,6 +78,18 @@ fn conclude(
     saved: Option<&Path>,
 ) -> Result<()> {
     let mut out = io::stdout().lock();
+    let searches = searched.iter().flat_map(|searched| &searched.campaign.searches);
+    let mut verdicts = table::new(&["nest", ">in the program", "for the build"]);
+    for nest in searches.map(|search| &search.nest) {
+        let key = nest.site.nest.as_ref().map(|it| NestKey::new(it, &nest.site.file, &nest.site.function));
+        if let Some(Timed { recipe, speed_up }) = key.ok().and_then(|key| tuning.usage(key)?.timed) {
+            let recipe = recipe.map_or("the original".into(), String::from);
+            verdicts.add_row([nest.to_string(), format!("{speed_up:.2}"), recipe]);
+        }
+    }
+    if !verdicts.is_empty() {
+        writeln!(out, "\n{}\n", verdicts.trim_fmt())?;
+    }
     match searched {
         Some(_) => writeln!(
             out,

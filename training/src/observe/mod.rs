@@ -20,10 +20,11 @@ use self::sampler::{Sampler, Time};
 use self::shared::{Record, Shared};
 use crate::station::{Remote, process};
 
-/// The time between samples is this part of the time so far, within these bounds.
-const SAMPLES: u32 = 1000;
-const INTERVALS: [Duration; 2] = [Duration::from_micros(200), Duration::from_millis(4)];
-const SAMPLES_BETWEEN_WISHES: u64 = 8;
+/// The time between samples is this part of the time so far, within these bounds. A sample takes a core from the
+/// program for some 40 µs, and a whole team may wait for that core.
+const SAMPLES: u32 = 80;
+const INTERVALS: [Duration; 2] = [Duration::from_millis(1), Duration::from_millis(5)];
+const SAMPLES_BETWEEN_WISHES: u64 = 3;
 
 struct Observer {
     shared: Shared,

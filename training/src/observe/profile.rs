@@ -24,7 +24,7 @@ const LEAST_SHARE: f64 = 0.01;
 /// A copy of the program starts cold, which would distort a shorter entry.
 const LEAST_STATION_SECONDS: f64 = 1e-4;
 /// What a fork costs the program.
-const SECONDS_PER_PAGE: f64 = 1e-6;
+const SECONDS_PER_PAGE: f64 = 8e-6;
 /// A speed-up counts as measured if it was, at sizes that have this part of the new code's time.
 const LEAST_TIMED_PART: f64 = 0.3;
 /// The sources of loops with less are not read.
@@ -74,15 +74,16 @@ pub struct LoopProfile {
 
 pub fn profile(command: &mut Command) -> Result<Profile> {
     let mut observer = Observer::new(false)?;
-    let mut spent = 0.0;
-    let status = observer.run(command, Duration::MAX, |observer| wish_for_originals(observer, &mut spent))?;
+    let (mut spent, mut predictions) = (0.0, BTreeMap::new());
+    let status = observer
+        .run(command, Duration::MAX, |observer| wish_for_originals(observer, &mut spent, &mut predictions))?;
     observer.ensure_instrumented(command)?;
     let status = status.context("the program did not end")?;
     Ok(Profile { status, seconds: observer.seconds, loops: merged(loop_profiles(&observer)) })
 }
 
 /// An original runs in place of a version that gives the same bits. Any other is timed later, in a station.
-fn wish_for_originals(observer: &Observer, spent: &mut f64) {
+fn wish_for_originals(observer: &Observer, spent: &mut f64, predictions: &mut BTreeMap<(u64, usize), f64>) {
     let budget = SECONDS_FOR_ORIGINALS + SHARE_FOR_ORIGINALS * observer.seconds;
     for busy in observer.busy_nests(LEAST_SHARE).into_iter().filter(|busy| !busy.record.has_open_wish()) {
         let Some(class) = busy.record.classes().into_iter().find(Class::is_mostly_optimized) else {
@@ -90,9 +91,9 @@ fn wish_for_originals(observer: &Observer, spent: &mut f64) {
         };
         let Some(optimized) = class.rates[1].map(|rate| rate * class.mean_work() as f64) else { continue };
         let measured = class.rates[0].map(|rate| rate * class.mean_work() as f64);
-        let original = measured
-            .unwrap_or_else(|| predicted(busy.manifest, busy.described, busy.nest, &class))
-            .max(optimized);
+        let predict = || predicted(busy.manifest, busy.described, busy.nest, &class);
+        let predicted = || *predictions.entry((busy.id, class.index)).or_insert_with(predict);
+        let original = measured.unwrap_or_else(predicted).max(optimized);
         if class.timings[0] >= ORIGINAL_TIMINGS || observer.stations.contains_key(&busy.id) {
             continue;
         }

@@ -59,6 +59,9 @@ pub fn tune(command: &mut Command, named: &[Recipe], options: SearchOptions) -> 
     observer.ensure_instrumented(command)?;
 
     let nests = hot_nests(&mut observer, options, limit)?;
+    // A search that had no time would waste the run, so it gets half the budget at least.
+    let overrun = limits.began.elapsed().saturating_sub(options.budget / 2);
+    let limits = Limits { began: limits.began + overrun, ..limits };
     let searched =
         (!nests.is_empty()).then(|| search(&observer, nests, named, limits, options.seed)).transpose()?;
     let timed =
@@ -81,7 +84,7 @@ fn wish_for_stations(observer: &mut Observer, wishes: &mut BTreeMap<u64, usize>)
         let is_served = observer.stations.get(&busy.id).is_some_and(|(remote, _)| usual.holds(remote.work));
         let made = wishes.entry(busy.id).or_default();
         // Time and again a program's start makes a nest look busy, so each further wish waits longer.
-        let is_due = *made < MOST_WISHES && busy.time.at_stake() > 0.002 * 10f64.powi(*made as i32);
+        let is_due = *made < MOST_WISHES && busy.time.at_stake() > 0.001 * 10f64.powi(*made as i32);
         if !is_served && is_due && usual.mean_work() >= LEAST_WORK && !busy.record.has_open_wish() {
             *made += 1;
             busy.record.wish_for_station(&usual);

@@ -106,6 +106,8 @@ pub fn memory_at(pages: Range<usize>) -> io::Result<&'static mut [u8]> {
     unsafe {
         match libc::mmap(pages.start as *mut _, pages.len(), access, kind, -1, 0) {
             memory if memory as usize == pages.start => {
+                // The program's data may lie in small pages, and large ones would flatter the trials.
+                libc::madvise(memory, pages.len(), libc::MADV_NOHUGEPAGE);
                 Ok(std::slice::from_raw_parts_mut(memory.cast(), pages.len()))
             }
             _ => Err(io::Error::last_os_error()),

@@ -27,9 +27,10 @@ impl<'t, 'a> Modeller<'t, 'a> {
         arguments: &[Expr<'a>],
     ) -> Modelled<Value> {
         let ExprKind::Function(name) = callee.kind else {
-            return Err(
-                self.blocked("calls through a pointer", Some("call a function of the same file by name"))
-            );
+            return Err(self.blocked(
+                "calls through a pointer",
+                Some("call a `static` function of the same file by name"),
+            ));
         };
         let symbol = self.source.program.symbol(name);
         if symbol.redirected {
@@ -49,7 +50,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
             Some(value) => Ok(value),
             None => Err(self.declined(
                 format!("it calls `{name}`, whose effects are not known"),
-                Some("move the call out of the loop, or define the function in this file"),
+                Some("move the call out of the loop, or define the function `static` in this file"),
             )),
         }
     }
@@ -73,7 +74,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
             () if self.source.calls.len() >= limits::INLINING_DEPTH => Err(refused("is too many calls deep")),
             () if symbol.is_replaceable(self.source.region.options) => Err(self.declined(
                 format!("it calls `{name}`, which another definition may replace"),
-                Some("make the function `static`"),
+                Some("make the function `static`, and not `weak`"),
             )),
             () if has_builtin_name && !symbol.internal && !self.source.region.options.no_builtins => {
                 Err(refused("the compiler may take for the C library's"))

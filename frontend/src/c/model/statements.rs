@@ -123,12 +123,13 @@ impl<'t, 'a> Modeller<'t, 'a> {
     fn early_exit(&mut self, exit: &Stmt) -> Box<crate::Declined> {
         self.source.at = exit.tokens.clone();
         let mut declined = match exit.kind {
-            StmtKind::Goto(_) => {
-                self.blocked("is a jump, which may leave the loop", Some("use `if`, `else` or `continue`"))
-            }
+            StmtKind::Goto(_) => self.blocked(
+                "is a jump, which may leave the loop",
+                Some("if it stays within the loop, use `if`, `else` or `continue`"),
+            ),
             _ => self.blocked(
                 "leaves a loop early",
-                Some("move the test into the loop's bound, or out of the loop"),
+                Some("move the test out of the loop, or into its bound if only the counter decides it"),
             ),
         };
         declined.abnormal_exit = true;

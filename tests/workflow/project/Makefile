@@ -1,0 +1,7 @@
+CFLAGS = -O2
+
+app: main.o libgrid.a
+	$(CC) $(CFLAGS) -o $@ $^
+
+libgrid.a: grid.o
+	$(AR) rc $@ $^

@@ -1,0 +1,5 @@
+AC_INIT([grid], [1])
+AM_INIT_AUTOMAKE([foreign])
+LT_INIT
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
