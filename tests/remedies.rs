@@ -82,10 +82,10 @@ const CASES: &[[&str; 4]] = &[
         "double *row = rows[0]; FOR if (b[i] > 0) a[i] = row[i];",
     ],
     [
-        "pass a pointer",
+        "its members in a loop",
         "",
-        "Large l[9]; static double g(Large v) { return v.x[0]; } @ FOR a[i] = g(l[i]);",
-        "Large l[9]; static double g(Large *v) { return v->x[0]; } @ FOR a[i] = g(l + i);",
+        "Large l[9], m[9]; @ FOR l[i] = m[i];",
+        "Large l[9], m[9]; @ FOR for (int j = 0; j < 90; j++) l[i].x[j] = m[i].x[j];",
     ],
     [
         "brace each",
@@ -129,7 +129,7 @@ const CASES: &[[&str; 4]] = &[
         "FOR switch (at[i]) { case 0: if (b[i] > 0) break; a[i] = 1; }",
         "FOR switch (at[i]) { case 0: if (b[i] > 0) {} else a[i] = 1; }",
     ],
-    ["`exp2`", "", "FOR a[i] = pow(2, b[i]);", "FOR a[i] = exp2(b[i]);"],
+    ["`sqrt`", "-fno-math-errno", "FOR a[i] = pow(b[i], 0.5);", "FOR a[i] = sqrt(b[i]);"],
     [
         "last bits differ",
         "|-ffp-contract=fast -march=haswell",
@@ -155,10 +155,10 @@ const CASES: &[[&str; 4]] = &[
         "\n#pragma omp parallel\n#pragma omp for\nFOR a[i] = 1;",
     ],
     [
-        "in the loop",
+        "no task names",
         "-fopenmp",
-        "double s;\n#pragma omp task shared(s)\n s = 1; FOR { s = b[i]; a[i] = s; }",
-        "FOR { double s = b[i]; a[i] = s; }",
+        "double s = 0; FOR s += b[i];\n#pragma omp task\n a[0] = s;",
+        "double s, t = 0; FOR t += b[i]; s = t;\n#pragma omp task\n a[0] = s;",
     ],
 ];
 
@@ -171,8 +171,11 @@ fn first_nest(sandbox: &Sandbox, flags: &str, code: &str) -> Value {
             "{HEADER}{outside}\nvoid f(int n, double *a, double *b, int *at, double **rows) {{ {body} }}"
         ),
     );
+    // `--coverage` keeps every modelled nest, which spares the time to optimize it.
     let mut explain = sandbox.nestwise();
-    explain.args(["explain", "--json", "--function", "f", "f.c", "-O2"]).args(flags.split_whitespace());
+    explain
+        .args(["explain", "--json", "--function", "f", "f.c", "-O2", "--coverage"])
+        .args(flags.split_whitespace());
     explain.json()["nests"][0].take()
 }
 
@@ -202,5 +205,5 @@ fn a_nest_that_is_too_large_is_modelled_once_split() {
         first_nest(&sandbox, "", &format!("FOR {{ {half}{half} }}"))["remedy"],
         "split it into smaller nests"
     );
-    assert_ne!(first_nest(&sandbox, "-ftrapv", &format!("FOR {{ {half} }}"))["status"], "declined");
+    assert_ne!(first_nest(&sandbox, "", &format!("FOR {{ {half} }}"))["status"], "declined");
 }

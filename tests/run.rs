@@ -357,10 +357,10 @@ fn an_exponent_that_the_compiler_learns_by_inlining_keeps_its_bits() {
         }
         int main(void) {
             for (volatile int i = 0; i < 9000; i++) x[i] = i ? i * 1.37e-3 : 1e200;
+            raise_to(2.5);
+            for (int i = 0; i < 9000; i++) printf(\"%a %d\\n\", y[i], errno);
             errno = 0, raise_to(2);
             for (int i = 0; i < 9000; i++) printf(\"%a %d\\n\", y[i], errno);
-            raise_to(2.5);
-            for (int i = 0; i < 9000; i++) printf(\"%a\\n\", y[i]);
         }";
     let sandbox = Sandbox::new();
     let path = sandbox.write("power.c", source);
@@ -370,7 +370,12 @@ fn an_exponent_that_the_compiler_learns_by_inlining_keeps_its_bits() {
     let report: serde_json::Value = serde_json::from_slice(&sandbox.read("report.json")).unwrap();
     let nest =
         report["nests"].as_array().unwrap().iter().find(|nest| nest["function"] == "raise_to").unwrap();
-    assert!(nest["entries"] == 2 && nest["guard_failures"] == 1 && nest["backend"] != "host", "{nest}");
+    assert!(
+        nest["entries"] == 2
+            && nest["guard_failures"] == 1
+            && nest["timeline"].to_string().contains("optimized"),
+        "{nest}"
+    );
 }
 
 #[test]

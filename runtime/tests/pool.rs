@@ -12,7 +12,14 @@ type Task<'a> = &'a (dyn Fn(&Host, i64, i64) + Sync);
 
 fn turn() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    let turn = TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+    outwait_the_pool();
+    turn
+}
+
+/// After a stall or a meeting it runs tasks serially for a while, and tasks that wait for each other would hang.
+fn outwait_the_pool() {
+    std::thread::sleep(Duration::from_millis(500));
 }
 
 /// Calls a closure whose address is the first word of `env`.
@@ -126,8 +133,7 @@ fn an_entry_that_meets_another_runs_serially_with_its_own_scratch() {
             });
         });
     });
-    // The pool holds back for a while after such a meeting.
-    std::thread::sleep(Duration::from_millis(250));
+    outwait_the_pool();
     enter(2, &|host, _, _| {
         allocate(host);
         on_both_threads(host);

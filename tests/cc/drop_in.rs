@@ -186,7 +186,7 @@ fn a_file_is_compiled_once_unless_only_the_plain_compile_can_show_a_warning() {
         let log = String::from_utf8(sandbox.read("log")).unwrap();
         log.lines().filter(|line| line.contains(" -c ") && !line.contains("-fsyntax-only")).count()
     };
-    assert_eq!([full_compiles("-Wall -Wextra"), full_compiles("-Werror")], [1, 2]);
+    assert_eq!([full_compiles("-Wall"), full_compiles("-Werror")], [1, 2]);
 
     let late_warning = b"int small[2]; int beyond(void) { return small[3]; }\n";
     sandbox.write("matrix.c", [&sandbox.read("matrix.c")[..], late_warning].concat());

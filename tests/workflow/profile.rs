@@ -121,7 +121,7 @@ fn under_a_licence_the_original_is_timed_aside_and_no_bit_changes() {
         }
         int main(void) {
             for (int i = 0; i < N * N; i++) a[i / N][i % N] = 1.0f / (1 + i % 97), b[i / N][i % N] = 1.0f / (1 + i % 89);
-            for (int round = 0; round < 5000; round++) multiply();
+            for (int round = 0; round < 5000; round++) multiply(), fflush(0);
             printf("%a", c[3][4]);
         }"#;
     let sandbox = program(source, "gcc -Ofast -march=native");

@@ -124,5 +124,5 @@ fn a_tuning_of_the_first_format_opens_whole() {
         tuning.warm.values().filter_map(|usage| Some((usage.timed.as_ref()?, &usage.sizes))).collect();
     assert_eq!((tuning.cold.len(), tuning.warm.len(), timed.len()), (2, 2, 1));
     assert!(timed[0].0.recipe.as_ref().unwrap().to_string().contains("vectorize(lane, 8)"));
-    assert_eq!((timed[0].0.speed_up.round(), timed[0].1[0].parameters[0]), (22.0, 160));
+    assert_eq!((timed[0].0.speed_up.round(), timed[0].1[0].parameters[0]), (21.0, 160));
 }

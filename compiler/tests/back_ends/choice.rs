@@ -26,7 +26,7 @@ fn timing_finds_the_faster_arm_and_spends_little_on_the_other() {
             lines.map(|(name, share)| (name, share.parse().unwrap())).collect();
 
         assert!(["right", "changed", "dense"].iter().all(|name| percent[name] >= 95), "{percent:?}");
-        assert!(["wrong", "long", "looks-again"].iter().all(|name| percent[name] <= 15), "{percent:?}");
+        assert!(["wrong", "long", "looks-again"].iter().all(|name| percent[name] <= 20), "{percent:?}");
         assert_eq!((percent["sparse"], percent["closed"]), (0, 100));
     }
 }

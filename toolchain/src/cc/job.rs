@@ -89,6 +89,11 @@ impl<'a> Job<'a> {
         let is_link = self.line.stage() == Stage::Link;
         let with_sources = |are_rewritten: bool| {
             let mut command = self.compiler.command();
+            if !is_link && rewritten.products.len() == 1 {
+                // As they were given: clang takes `-Wp,-MD,FILE` only in one word.
+                command.args(self.words);
+                return command;
+            }
             for (argument, product) in rewritten.beside(&self.line) {
                 let is_wanted = match argument.role {
                     Role::Source => product.is_some() == are_rewritten,
@@ -186,7 +191,7 @@ impl CommandLine {
         };
         self.flags().iter().any(|flag| FOR_THE_PLAIN_COMPILE.split(' ').any(|start| flag.starts_with(start)))
             || !self.words(&[Role::OtherInput]).all(is_linked_as_it_is)
-            || is_link && self.words(&[Role::Dependency]).next().is_some()
+            || (is_link || self.sources().len() > 1) && self.words(&[Role::Dependency]).next().is_some()
     }
 }
 

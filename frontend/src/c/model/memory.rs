@@ -136,7 +136,10 @@ impl<'t, 'a> Modeller<'t, 'a> {
         for (part, ty) in self.parts(whole, ty, None)? {
             leaves.extend(self.leaves(part, &ty)?);
             if leaves.len() > limits::COPIED_NUMBERS {
-                return Err(self.blocked("copies a large struct", Some("pass a pointer to it")));
+                return Err(self.blocked(
+                    "copies a large struct",
+                    Some("copy its members in a loop, or pass a pointer to it"),
+                ));
             }
         }
         Ok(leaves)

@@ -122,8 +122,10 @@ impl<'t, 'a> Modeller<'t, 'a> {
         }
         let name = self.source.variable_name(variable);
         if self.source.is_copied_into_tasks(variable) {
-            return Err(self
-                .declined(format!("it shares `{name}` with OpenMP tasks"), Some("declare it in the loop")));
+            return Err(self.declined(
+                format!("it shares `{name}` with OpenMP tasks"),
+                Some("work on a copy that no task names"),
+            ));
         }
         Ok(Base::Entry(self.values.intern(Source::Address(variable), ir::Type::U64, |_| name.to_owned()))
             .into())
