@@ -10,6 +10,7 @@ const HEADER: &str = "#include <math.h>\n#include <string.h>\ntypedef struct { d
 /// A part of the remedy, flags, and the code as it is declined and with the remedy followed. What stands before a `@`
 /// is at file scope, and flags behind a `|` are the remedy's.
 const CASES: &[[&str; 4]] = &[
+    ["a loop of its own", "", "FOR { if (b[i] < 0) __builtin_trap(); a[i] = b[i]; }", "FOR a[i] = b[i];"],
     ["move the call", "", "void g(void); @ FOR { g(); a[i] = 1; }", "void g(void); @ g(); FOR a[i] = 1;"],
     [
         "`static` in this file",

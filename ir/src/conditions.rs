@@ -1,5 +1,7 @@
 //! A guard in the words of the source, for people.
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::EntityRef;
 
 use crate::{Affine, Array, Atom, Cond, Guard, Nest, Storage};
@@ -17,7 +19,7 @@ impl Guard {
         };
         let names = |written: bool| {
             let names = in_memory().filter(|it| it.written == written).map(|it| nest.quoted(it.array));
-            names.collect::<Vec<_>>()
+            Vec::from_iter(names.collect::<BTreeSet<_>>())
         };
         let (written, read) = (names(true), names(false));
         match (&written[..], &read[..]) {

@@ -23,6 +23,8 @@ const PRECEDENT_WEIGHT: f64 = 2.5;
 /// and size where nothing shows that its nest ever runs.
 const LEAST_IMPROVEMENT: f64 = 0.1;
 const WORTH_OF_A_VERSION: f64 = 0.2;
+/// The precedents are mostly large, so they cannot rule a recipe out at other sizes.
+const LEAST_CREDIT: f64 = 0.5;
 const MOST_VERSIONS: usize = 2;
 
 pub struct Candidate {
@@ -153,7 +155,7 @@ fn best_versions(forecast: &Forecast, mut candidates: Vec<Candidate>) -> Result<
 /// The mean logarithm of the speed-up, when each sample gets the best of these or the original.
 fn worth(forecast: &Forecast, versions: &[&Candidate]) -> f64 {
     let best = |at: usize| {
-        let gains = versions.iter().map(|version| version.gains[at]);
+        let gains = versions.iter().map(|version| version.gains[at] * version.credit_beside(versions[0]));
         gains.filter(|gain| *gain >= forecast.least_gain()).fold(1.0, f64::max)
     };
     forecast.samples.iter().enumerate().map(|(at, sample)| sample.weight * best(at).ln()).sum()
@@ -179,6 +181,11 @@ impl Candidate {
         let predicted: f64 =
             forecast.samples.iter().enumerate().map(|(at, sample)| sample.weight * counted(at).ln()).sum();
         predicted - PRECEDENT_WEIGHT * f64::from(self.choice.loss)
+    }
+
+    /// The part of its predicted speed-up that counts against the first version's, which the precedents preferred.
+    pub fn credit_beside(&self, first: &Candidate) -> f64 {
+        (PRECEDENT_WEIGHT * f64::from(first.choice.loss - self.choice.loss)).exp().clamp(LEAST_CREDIT, 1.0)
     }
 
     fn without_idle_threads(self, forecast: &Forecast) -> Result<Candidate, Refusal> {

@@ -93,7 +93,8 @@ fn open_arms(
         None => forecast.gain(&version.sketch, &class.frame),
     };
     let gains = versions.iter().map(|version| gain_of(version)).enumerate();
-    let (best, gain) = gains.rev().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
+    let credited = |&(at, gain): &(usize, f64)| gain * versions[at].credit_beside(versions[0]);
+    let (best, gain) = gains.rev().max_by(|a, b| credited(a).total_cmp(&credited(b))).unwrap_or_default();
     let [serial, threaded] = forecast.seconds(&versions[best].sketch, &workload);
     let least_gain = if forecast.is_unchecked { forecast.least_gain() } else { 1.0 / HOPELESS };
     if gain < least_gain || !serial.is_finite() {

@@ -208,3 +208,33 @@ fn dependency_files_name_the_knowledge() {
         plain(&sandbox, "make --question matrix.o --what-if").arg(changed).fails();
     }
 }
+
+#[test]
+fn a_check_that_fires_does_so_where_it_would_under_the_host_compiler() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "checks.c",
+        r#"#include <stdio.h>
+        #include <stdlib.h>
+        double a[5000];
+        _Noreturn void fail(int at) { printf("%d %g %g", at, a[at ? at - 1 : 0], a[at]), exit(0); }
+        __attribute__((noinline)) void fill(int n, int room, const double *value) {
+            for (int i = 0; i < n; i++) {
+                if (i >= room) fail(i);
+                a[i] = *value + i;
+            }
+        }
+        int main(int argc, char **argv) {
+            const double one = 1;
+            fill(4000, atoi(argv[1]), atoi(argv[1]) ? &one : 0);
+            printf("%g", a[3999]);
+        }"#,
+    );
+    nestwise(&sandbox, "gcc -O2 checks.c").env("NESTWISE_INSTRUMENT", "1").succeeds();
+    for (room, ran_optimized) in [("4000", 1), ("3999", 0), ("0", 0)] {
+        let ours = nestwise(&sandbox, &format!("profile --json loops.json -- ./a.out {room}")).text();
+        assert_eq!(ours, sandbox.reference("checks.c", &[]).arg(room).text());
+        let profile: serde_json::Value = serde_json::from_slice(&sandbox.read("loops.json")).unwrap();
+        assert_eq!(profile["loops"][0]["ran_optimized"], ran_optimized, "{profile:#}");
+    }
+}

@@ -1,4 +1,5 @@
 /* Each case is a function of this shape, which registers itself. All run on fresh data at several sizes. */
+#include <assert.h>
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>

@@ -171,3 +171,9 @@ CASE(counter_that_tasks_read) {
         for (i = 0; i < n; i++) c[i] += a[i];
     }
 }
+
+// declined: depending on data
+CASE(check_of_data) { EACH(i, 0, n) { assert(a[i] >= 0); c[i] = a[i]; } }
+
+// declined: index array, and a check
+CASE(check_before_an_index_array) { EACH(i, 0, n) { assert(i < CELLS); c[i] = a[index[i]]; } }

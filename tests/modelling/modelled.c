@@ -307,3 +307,26 @@ static _Thread_local double own_factor = 3;
 
 // depth 1
 CASE(thread_local_outside_a_team) { EACH(i, 0, n) c[i] += own_factor * a[i]; }
+
+typedef struct { int rows, columns; double *cells; } Checked;
+static double *checked(const Checked *m, int row, int column) {
+    assert(row >= 0 && row < m->rows && column >= 0 && column < m->columns);
+    return &m->cells[row * m->columns + column];
+}
+
+// depth 3
+CASE(accessors_that_assert) {
+    const Checked left = {n, n, a}, right = {n, n, b}, product = {n, n, c};
+    EACH(i, 0, n) EACH(j, 0, n) EACH(k, 0, n) *checked(&product, i, j) += *checked(&left, i, k) * *checked(&right, k, j);
+}
+
+static void give_up(int at) { fprintf(stderr, "%d is out of range\n", at), exit(1); }
+
+// depth 1
+CASE(tests_that_end_the_program) {
+    EACH(i, 0, n) {
+        if ((size_t)i >= MOST) give_up(i);
+        i < n + 1 ? (void)0 : abort();
+        c[i] = a[i] * 2;
+    }
+}

@@ -20,6 +20,8 @@ pub struct Context {
     pub loaded: Vec<(Param, Expr)>,
     /// Tables of pointers that have been read on the way here.
     pub tables: Vec<Param>,
+    /// For each check anywhere before: that it holds in the first iteration of the loops around it.
+    pub survived: Vec<Cond>,
 }
 
 #[derive(Clone)]
@@ -124,6 +126,26 @@ impl<L: Language> Builder<L> {
             }
         }
         Ok(())
+    }
+
+    /// The program ends here unless `cond` holds. So what it reads later need not exist then.
+    pub fn require(&mut self, cond: &Cond) -> Modelled<()> {
+        let cond = self.simplify(cond);
+        if cond.as_constant() == Some(false) && !self.in_trial {
+            return Err(self.blocked("always ends the program", None));
+        }
+        let at_first = |inner: Cond, scope: &Scope| match scope {
+            Scope::If(outer) | Scope::Operand(outer) => Cond::any([!outer.clone(), inner]),
+            Scope::Loop { counter, entered, first, .. } => {
+                Cond::any([!entered.clone(), inner.map(&mut |side| side.substitute(*counter, first))])
+            }
+            Scope::Data => inner,
+        };
+        let survived = self.context.scopes.iter().rev().fold(cond.clone(), at_first);
+        if !self.in_trial && !cond_any(&survived, affine_varies) && survived != Cond::TRUE {
+            self.context.survived.push(survived);
+        }
+        self.assume(&cond)
     }
 
     pub fn assume_all(&mut self, needs: &[Cond]) -> Modelled<()> {

@@ -174,7 +174,8 @@ impl<L: Language> Builder<L> {
         if cond_any(&cond, affine_varies) || cond.as_constant() == Some(false) {
             return None;
         }
-        let mut parts = [self.context.assumed.clone(), vec![cond]].concat();
+        complete &= self.context.survived.is_empty();
+        let mut parts = [&self.context.assumed[..], &self.context.survived, &[cond]].concat();
         let whole = test(Cond::all(parts.clone()));
         // The host takes a `U64` with its top bit set as negative; the guard refuses it only later.
         visit_atoms(&whole, &mut |atom| match atom {

@@ -94,6 +94,9 @@ impl Generator {
                 let text = format!("{{ __typeof__({0}) *{pointer} = &{0}; *{pointer} += $0; }}", target.name);
                 Node::line(text, [self.value(target.is_float)])
             }
+            13 => {
+                Node::line(format!("if (({}) && step > 1000) __builtin_trap();", self.affine_condition()), [])
+            }
             14 => self.switch(may_continue),
             15 | 16 if !self.style.licensed => self.components(),
             17 if !self.style.licensed && !self.counters.is_empty() => self.channels(),

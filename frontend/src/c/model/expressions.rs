@@ -178,6 +178,12 @@ impl<'t, 'a> Modeller<'t, 'a> {
             }
             ExprKind::Conditional(condition, then, otherwise) => {
                 let condition = self.truth(condition)?;
+                let branches = [&**then, &**otherwise];
+                if let Some(survivor) =
+                    self.surviving_branch(&condition, branches.map(|it| Some(Syntax::Expr(it))))?
+                {
+                    return self.converted_value(branches[survivor], &expr.ty);
+                }
                 let then = |modeller: &mut Self| modeller.converted_value(then, &expr.ty);
                 return self.choose(condition, &expr.ty, then, |modeller| {
                     modeller.converted_value(otherwise, &expr.ty)

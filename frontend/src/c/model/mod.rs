@@ -3,6 +3,7 @@
 mod accumulation;
 mod branches;
 mod calls;
+mod checks;
 mod constants;
 mod expressions;
 mod layout;
@@ -57,6 +58,9 @@ type Modeller<'t, 'a> = Builder<CSource<'t, 'a>>;
 pub fn model(region: Region) -> Result<Model, Declined> {
     let (nest, entry, source) =
         build(|| CSource::new(region), Modeller::region).map_err(|declined| *declined)?;
+    if let Some(line) = source.check_line.filter(|_| checks::reads_index_arrays(&nest)) {
+        return Err(checks::with_index_arrays(line));
+    }
     Ok(Model { nest, entry, beliefs: source.layout_beliefs()?, precondition: source.precondition })
 }
 

@@ -23,6 +23,8 @@ pub(super) struct CSource<'t, 'a> {
     /// The structs whose layout the nest relies on, with the fields that it uses.
     pub records: BTreeMap<Record, BTreeSet<usize>>,
     pub precondition: Option<String>,
+    /// Of a check that may end the program.
+    pub check_line: Option<u32>,
     /// The functions being inlined.
     pub calls: Vec<&'t Definition<'a>>,
     /// The call that is a whole statement or right side, so that the order of its effects is defined.
@@ -43,6 +45,7 @@ impl<'t, 'a> CSource<'t, 'a> {
             bindings: BTreeMap::new(),
             records: BTreeMap::new(),
             precondition: None,
+            check_line: None,
             calls: Vec::new(),
             sequenced_call: None,
             reductions: Vec::new(),

@@ -79,17 +79,21 @@ impl<'t, 'a> Modeller<'t, 'a> {
                 list.iter().try_for_each(|(variable, value)| self.define(*variable, value.as_deref()))
             }
             StmtKind::Block(list) => list.iter().try_for_each(|inner| self.statement(inner)),
-            StmtKind::If(condition, then, None) => {
+            StmtKind::If(condition, then, otherwise) => {
                 let truth = self.truth(condition)?;
-                self.conditionally(truth, then)
-            }
-            StmtKind::If(condition, then, Some(otherwise)) => {
-                let truth = self.truth(condition)?;
-                self.branch(
-                    truth,
-                    |modeller| modeller.statement(then),
-                    |modeller| modeller.statement(otherwise),
-                )
+                let branches = [Some(&**then), otherwise.as_deref()];
+                match (
+                    self.surviving_branch(&truth, branches.map(|branch| branch.map(Syntax::Stmt)))?,
+                    otherwise,
+                ) {
+                    (Some(survivor), _) => branches[survivor].map_or(Ok(()), |branch| self.statement(branch)),
+                    (None, None) => self.conditionally(truth, then),
+                    (None, Some(otherwise)) => self.branch(
+                        truth,
+                        |modeller| modeller.statement(then),
+                        |modeller| modeller.statement(otherwise),
+                    ),
+                }
             }
             StmtKind::Loop(inner) if inner.runs_once() => {
                 self.refuse_exits(&inner.body)?;

@@ -12,6 +12,7 @@ pub struct Attributes {
     /// What `visibility` says.
     pub exported: Option<bool>,
     pub cleanup: bool,
+    pub never_returns: bool,
     pub packed: bool,
     /// The greatest that is asked for.
     pub alignment: Option<Alignment>,
@@ -63,6 +64,7 @@ impl Parser<'_, '_> {
                     "\"default\"" => attributes.exported = Some(true),
                     "\"hidden\"" | "\"protected\"" | "\"internal\"" => attributes.exported = Some(false),
                     "cleanup" => attributes.cleanup = true,
+                    "noreturn" => attributes.never_returns = true,
                     "packed" => attributes.packed = true,
                     "optnone" | "naked" => attributes.mode.off = Some("its function must not be optimized"),
                     "optimize" => optimizes = true,

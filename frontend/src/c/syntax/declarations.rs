@@ -38,6 +38,7 @@ pub struct Specifiers<'a> {
 pub struct Storage {
     pub internal: bool,
     pub inline: bool,
+    pub never_returns: bool,
     pub thread_local: bool,
 }
 
@@ -260,6 +261,7 @@ impl<'a> Parser<'a, '_> {
             self.advance();
             specifiers.storage.internal |= text == "static";
             specifiers.storage.inline |= text.contains("inline");
+            specifiers.storage.never_returns |= text == "_Noreturn";
             specifiers.storage.thread_local |= matches!(text, "_Thread_local" | "__thread" | "thread_local");
             specifiers.is_copied |= keyword == Keyword::TypeOf;
             match keyword {

@@ -14,6 +14,7 @@ pub struct Symbol {
     pub internal: bool,
     inline: bool,
     pub weak: bool,
+    pub never_returns: bool,
     /// What an attribute or a pragma says of its visibility.
     exported: Option<bool>,
     /// A call may go to another name: an alias, an assembler name or an OpenMP variant.
@@ -54,6 +55,7 @@ impl<'a> Parser<'a, '_> {
         symbol.mode.merge(attributes.mode);
         symbol.internal |= specifiers.storage.internal;
         symbol.inline |= specifiers.storage.inline;
+        symbol.never_returns |= attributes.never_returns || specifiers.storage.never_returns;
         symbol.weak |= attributes.weak;
         symbol.exported = attributes.exported.or(symbol.exported).or(self.visibilities.last().copied());
         symbol.redirected |= attributes.renamed || is_function && self.variants.apply();
