@@ -1,4 +1,4 @@
-//! Timing candidates on programs' own data: `profile`, `tune`, `kb train`, `kb evaluate` and `calibrate`.
+//! Timing candidates on programs' own data: `bench`, `profile`, `tune`, `kb train`, `kb evaluate` and `calibrate`.
 //!
 //! Internal to nestwise: this API changes between releases.
 
@@ -13,6 +13,7 @@ mod nests;
 pub mod observe;
 mod programs;
 mod progress;
+pub mod race;
 mod station;
 pub mod statistics;
 mod verdict;

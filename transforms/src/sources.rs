@@ -22,8 +22,10 @@ pub struct Source {
     pub last_writes: Result<Cond, Refusal>,
 }
 
+type Read = (ActionId, Access);
+
 #[derive(Default)]
-pub struct KnownSources(RefCell<BTreeMap<(ActionId, Access), Rc<[Source]>>>);
+pub struct KnownSources(RefCell<BTreeMap<Read, Rc<[Source]>>>);
 
 /// A model is copied to be changed, so the copy knows nothing.
 impl Clone for KnownSources {

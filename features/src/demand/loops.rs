@@ -209,7 +209,7 @@ pub fn rounds(levels: &[Level], domain: &Domain, workload: &Workload) -> PerLoop
             return Rounds { trips, covers, groups: trips, copies: trips, masked: 0.0, scalars: 0.0 };
         }
         if let Some((at, _)) =
-            inside.last().filter(|_| slant > 0.0 && !levels.iter().any(|outer| outer.tiles(depth)))
+            inside.next_back().filter(|_| slant > 0.0 && !levels.iter().any(|outer| outer.tiles(depth)))
         {
             left[at] = (left[at].0 * left[depth].0 / (left[depth].0 + slant), None);
             left[depth].0 += slant;

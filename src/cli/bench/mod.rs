@@ -1,8 +1,5 @@
 //! `nestwise bench`: races programs under nestwise and under the compilers that are installed.
 
-mod agreement;
-mod contestant;
-mod race;
 mod report;
 
 use std::ffi::OsString;
@@ -15,8 +12,8 @@ use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use nestwise_toolchain::{CommandLine, Compiler, Role};
 
-use contestant::{Contestant, Kind};
-use race::Conditions;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use nestwise_training::race::{self, Conditions, Contestant, Kind};
 use report::Report;
 
 /// Every contestant starts from these; the user's flags come after.
@@ -42,7 +39,7 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
     /// Race only these [default: all that are installed]
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = PossibleValuesParser::new(Kind::NAMES).try_map(|name| Kind::named(&name).ok_or("no such contestant")))]
     only: Vec<Kind>,
     /// Another source file to build into every program
     #[arg(long, value_name = "FILE")]

@@ -6,9 +6,7 @@ use std::fmt::{self, Display, Formatter};
 use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
 
-use super::agreement::Agreement;
-use super::contestant::{Contestant, Kind};
-use super::race::{Conditions, Entry, Race, Timing};
+use nestwise_training::race::{Agreement, Conditions, Contestant, Entry, Kind, Race, Timing};
 
 /// A program may report 0 seconds, which a ratio cannot take.
 const LEAST_SECONDS: f64 = 1e-6;

@@ -18,7 +18,14 @@ use super::{BusyNest, Observer, resident_memory};
 /// Timing originals may add this share of the run, and these seconds.
 const SHARE_FOR_ORIGINALS: f64 = 0.04;
 const SECONDS_FOR_ORIGINALS: f64 = 0.03;
-const ORIGINAL_TIMINGS: u64 = 2;
+/// Short originals run in bursts of this length, or this many entries.
+const BURST_SECONDS: f64 = 1e-3;
+const BURST_ENTRIES: f64 = 8.0;
+/// A nest's next burst comes when the run is so many times as old, so that not all meet the program's cold start.
+const BURST_SPACING: f64 = 1.4;
+/// Of a class with more entries, fewer timings than this say nothing.
+const MANY_ENTRIES: u64 = 1000;
+const FEW_TIMINGS: u64 = 8;
 /// Only for a nest with this share of the run.
 const LEAST_SHARE: f64 = 0.01;
 /// A copy of the program starts cold, which would distort a shorter entry.
@@ -74,37 +81,55 @@ pub struct LoopProfile {
 
 pub fn profile(command: &mut Command) -> Result<Profile> {
     let mut observer = Observer::new(false)?;
-    let (mut spent, mut predictions) = (0.0, BTreeMap::new());
-    let status = observer
-        .run(command, Duration::MAX, |observer| wish_for_originals(observer, &mut spent, &mut predictions))?;
+    let mut wishes = Wishes::default();
+    let status = observer.run(command, Duration::MAX, |observer| wishes.make(observer))?;
     observer.ensure_instrumented(command)?;
     let status = status.context("the program did not end")?;
     Ok(Profile { status, seconds: observer.seconds, loops: merged(loop_profiles(&observer)) })
 }
 
-/// An original runs in place of a version that gives the same bits. Any other is timed later, in a station.
-fn wish_for_originals(observer: &Observer, spent: &mut f64, predictions: &mut BTreeMap<(u64, usize), f64>) {
-    let budget = SECONDS_FOR_ORIGINALS + SHARE_FOR_ORIGINALS * observer.seconds;
-    for busy in observer.busy_nests(LEAST_SHARE).into_iter().filter(|busy| !busy.record.has_open_wish()) {
-        let Some(class) = busy.record.classes().into_iter().find(Class::is_mostly_optimized) else {
-            continue;
-        };
-        let Some(optimized) = class.rates[1].map(|rate| rate * class.mean_work() as f64) else { continue };
-        let measured = class.rates[0].map(|rate| rate * class.mean_work() as f64);
-        let predict = || predicted(busy.manifest, busy.described, busy.nest, &class);
-        let predicted = || *predictions.entry((busy.id, class.index)).or_insert_with(predict);
-        let original = measured.unwrap_or_else(predicted).max(optimized);
-        if class.timings[0] >= ORIGINAL_TIMINGS || observer.stations.contains_key(&busy.id) {
-            continue;
-        }
-        if !busy.nest.has_licence() && *spent + original - optimized <= budget {
-            *spent += original - optimized;
-            busy.record.wish_for_original(&class);
-        } else if busy.nest.has_licence() && original >= LEAST_STATION_SECONDS {
-            let cost = 2.0 * original + SECONDS_PER_PAGE * resident_memory(busy.time.thread.into()).1;
-            if *spent + cost <= budget {
-                *spent += cost;
-                busy.record.wish_for_station(&class);
+/// For originals to be timed. One runs in place of a version that gives the same bits, and any other in a station.
+#[derive(Default)]
+struct Wishes {
+    spent: f64,
+    /// By a loop's id, the seconds from which it may have another.
+    due: BTreeMap<u64, f64>,
+}
+
+impl Wishes {
+    fn make(&mut self, observer: &Observer) {
+        let budget = SECONDS_FOR_ORIGINALS + SHARE_FOR_ORIGINALS * observer.seconds;
+        for busy in observer.busy_nests(LEAST_SHARE) {
+            let due = self.due.entry(busy.id).or_default();
+            if *due > observer.seconds
+                || busy.record.has_open_wish()
+                || observer.stations.contains_key(&busy.id)
+            {
+                continue;
+            }
+            let Some(class) = busy.record.classes().into_iter().find(Class::is_mostly_optimized) else {
+                continue;
+            };
+            *due = BURST_SPACING * observer.seconds;
+            let [measured, optimized] = class.rates.map(|rate| Some(rate? * class.mean_work() as f64));
+            let optimized = optimized.unwrap_or(0.0);
+            let original = measured
+                .unwrap_or_else(|| predicted(busy.manifest, busy.described, busy.nest, &class))
+                .max(optimized);
+            let burst = (BURST_SECONDS / original).clamp(1.0, BURST_ENTRIES).floor();
+            let cost = match busy.nest.has_licence() {
+                false => burst * (original - optimized),
+                true if original < LEAST_STATION_SECONDS => continue,
+                true => 2.0 * original + SECONDS_PER_PAGE * resident_memory(busy.time.thread.into()).1,
+            };
+            // One nest must not spend all on timings that it already has.
+            if self.spent + cost > if measured.is_some() { budget / 2.0 } else { budget } {
+                continue;
+            }
+            self.spent += cost;
+            match busy.nest.has_licence() {
+                false => busy.record.wish_for_originals(&class, burst as u64),
+                true => busy.record.wish_for_station(&class),
             }
         }
     }
@@ -180,6 +205,7 @@ fn loop_profiles(observer: &Observer) -> Vec<LoopProfile> {
                 let at_station =
                     at_stations.get(&id).filter(|(work, _)| class.holds(*work)).map(|(_, rate)| *rate);
                 class.rates[0]
+                    .filter(|_| is_telling(class, 0))
                     .or(at_station)
                     .ok_or_else(|| predicted(manifest, described, nest, class) / class.mean_work() as f64)
             };
@@ -192,6 +218,13 @@ fn loop_profiles(observer: &Observer) -> Vec<LoopProfile> {
         parent.into_iter().for_each(|parent| profiles[parent].whole_share += profiles[inner].whole_share);
     }
     profiles
+}
+
+/// `arm` is 0 for the original and 1 for the versions.
+fn is_telling(class: &Class, arm: usize) -> bool {
+    class.entries < MANY_ENTRIES
+        || class.timings[arm] >= FEW_TIMINGS
+        || class.rates[arm] > Some(BURST_SECONDS / BURST_ENTRIES / class.mean_work() as f64)
 }
 
 fn why_the_original_ran(manifest: &Manifest, counts: Counts) -> Option<String> {
@@ -214,7 +247,7 @@ impl LoopProfile {
                 class.work as f64 * count as f64 / class.timings.iter().sum::<u64>().max(1) as f64
             });
             in_originals += work[0] * class.rates[0].unwrap_or(0.0);
-            let Some(rate) = class.rates[1] else { continue };
+            let Some(rate) = class.rates[1].filter(|_| is_telling(class, 1)) else { continue };
             let original = original(class);
             let seconds = [work[1] * rate, work[1] * original.unwrap_or_else(|predicted| predicted)];
             all = [all[0] + seconds[0], all[1] + seconds[1]];

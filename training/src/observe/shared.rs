@@ -175,8 +175,8 @@ impl Record<'_> {
         classes
     }
 
-    pub fn wish_for_original(&self, class: &Class) {
-        self.words[0].store(class.index as u64 + 1, Relaxed);
+    pub fn wish_for_originals(&self, class: &Class, count: u64) {
+        self.words[0].store(count * CLASSES as u64 + class.index as u64, Relaxed);
     }
 
     pub fn wish_for_station(&self, class: &Class) {
@@ -184,7 +184,7 @@ impl Record<'_> {
     }
 
     pub fn has_open_wish(&self) -> bool {
-        self.words[..2].iter().any(|wish| wish.load(Relaxed) != 0)
+        self.words[0].load(Relaxed) >= CLASSES as u64 || self.words[1].load(Relaxed) != 0
     }
 
     /// The least of the original's in the program, at the latest station's work.

@@ -14,8 +14,9 @@ struct nestwise_lane { long thread, current, refusal, unused[5]; struct nestwise
 /* Of the entries whose work is within a factor of four. The rates are the least, of the original and of the versions,
    in nanoseconds for 2^20 units of work. The parameters of the first entry follow. */
 struct nestwise_class { unsigned long entries, work, rates[2], timings[2], parameters[]; };
-/* The observer's wishes, and the least time of an original with the station's work. The classes follow. */
-struct nestwise_record { long original_in_class, station_from_work, station_work, station_nanoseconds; };
+/* The observer's wishes, and the least time of an original with the station's work. The classes follow.
+   `originals` is how many entries in a row are to run the original, times the number of classes, plus their class. */
+struct nestwise_record { long originals, station_from_work, station_work, station_nanoseconds; };
 struct nestwise_run {
   long bytes, is_tuning, used_lines, used_lanes;
   char socket[224];
@@ -127,7 +128,7 @@ static __attribute__((__noinline__)) int nestwise_observe(struct nestwise_observ
                                                           long weight, const unsigned long long *frame, long work) {
   struct nestwise_run *const run = nestwise_run_1;
   struct nestwise_lane *const lane = nestwise_lane_1;
-  long size, word, wanted, current;
+  long size, word, wanted, current, originals;
   seen->tally = 0, seen->timed = 0, seen->station = 0;
   if (!run || !lane || !run->index[loop->number]) return 1;
   seen->tally = lane->tallies + loop->number, lane->refusal = 0;
@@ -138,6 +139,11 @@ static __attribute__((__noinline__)) int nestwise_observe(struct nestwise_observ
   seen->record = (struct nestwise_record *)run->arena[run->index[loop->number] & 0xffffff];
   seen->timed = (struct nestwise_class *)((char *)(seen->record + 1) + size * nestwise_class_bytes(loop));
   seen->work = work;
+  originals = seen->record->originals;
+  if (originals < nestwise_classes || originals % nestwise_classes != size) originals = 0;
+  /* The next entry is a sample too, so that a short original is also timed with its code in the cache. */
+  else seen->record->originals = originals - nestwise_classes, seen->tally->counted -= seen->tally->until_sample,
+       seen->tally->until_sample = 0, weight = 1;
   if (!__atomic_fetch_add(&seen->timed->entries, weight, nestwise_relaxed))
     for (word = 0; word < loop->parameters; word++) seen->timed->parameters[word] = frame[word];
   __atomic_fetch_add(&seen->timed->work, weight * work, nestwise_relaxed);
@@ -150,7 +156,7 @@ static __attribute__((__noinline__)) int nestwise_observe(struct nestwise_observ
     if (!(seen->station = nestwise_leave_station(loop, frame, work))) lane->current = current;
   }
   seen->began = nestwise_now();
-  return !seen->station && !run->is_tuning && !nestwise_take_wish(&seen->record->original_in_class, size + 1);
+  return !seen->station && !run->is_tuning && !originals;
 }
 
 static int nestwise_refuse(long refusal) {

@@ -1,5 +1,8 @@
 //! One program's race: build it with each contestant, then run them in turn, round after round.
 
+mod agreement;
+mod contestant;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -9,8 +12,9 @@ use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use nestwise_toolchain::output_of;
 
-use super::agreement::{Agreement, Reference};
-use super::contestant::{Contestant, Kind};
+pub use self::agreement::Agreement;
+use self::agreement::Reference;
+pub use self::contestant::{Contestant, Kind};
 
 /// What is equal for all contestants.
 pub struct Conditions {

@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::process::Command;
 
 use anyhow::{Result, bail};
-use clap::ValueEnum;
 use serde::Serialize;
 
 use nestwise_toolchain::{CommandLine, Compiler, Family, output_of};
@@ -12,7 +11,7 @@ use nestwise_toolchain::{CommandLine, Compiler, Family, output_of};
 const POLLY: [&str; 4] = ["-mllvm", "-polly", "-mllvm", "-polly-vectorizer=stripmine"];
 const POLLY_THREADS: [&str; 4] = ["-mllvm", "-polly-parallel", "-mllvm", "-polly-omp-backend=LLVM"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Gcc,
@@ -32,6 +31,13 @@ pub struct Contestant {
 }
 
 impl Kind {
+    pub const ALL: [Kind; 5] = [Kind::Gcc, Kind::Clang, Kind::Polly, Kind::Cc, Kind::Run];
+    pub const NAMES: [&str; 5] = ["gcc", "clang", "polly", "cc", "run"];
+
+    pub fn named(name: &str) -> Option<Kind> {
+        Kind::ALL.into_iter().find(|&kind| Kind::NAMES[kind as usize] == name)
+    }
+
     pub fn is_peer(self) -> bool {
         self < Kind::Cc
     }
@@ -45,7 +51,7 @@ impl Contestant {
     /// Peers come first, so the first one's output is the reference.
     pub fn find_all(only: &[Kind], threads: usize) -> Result<Vec<Contestant>> {
         let mut found = Vec::new();
-        for &kind in Kind::value_variants().iter().filter(|kind| only.is_empty() || only.contains(kind)) {
+        for &kind in Kind::ALL.iter().filter(|kind| only.is_empty() || only.contains(kind)) {
             match Contestant::find(kind, threads) {
                 Some(contestant) => found.push(contestant),
                 None if only.is_empty() => {}
