@@ -200,7 +200,8 @@ pub fn rounds(levels: &[Level], domain: &Domain, workload: &Workload) -> PerLoop
         // A skewed loop also runs through the ranges of those that it is skewed by, where they are inside it.
         let point_loop =
             |source: usize| (depth + 1..levels.len()).find(|&at| levels[at].role == Role::Points(source));
-        let inside = level.skews.iter().filter_map(|&(source, factor)| Some((point_loop(source)?, factor)));
+        let mut inside =
+            level.skews.iter().filter_map(|&(source, factor)| Some((point_loop(source)?, factor)));
         let slant: f64 = inside.clone().map(|(at, factor)| factor * (left[at].0 - 1.0).max(0.0)).sum();
         if let Role::Tiles { of, size } = level.role {
             let covers = left[of].0;
