@@ -5,7 +5,8 @@ mod common;
 use common::{Outcome, Sandbox};
 use serde_json::Value;
 
-const HEADER: &str = "#include <math.h>\n#include <string.h>\ntypedef struct { double x[90]; } Large;\n";
+const HEADER: &str =
+    "#include <math.h>\n#include <string.h>\ntypedef struct { double x[40], y[40]; } Large;\n";
 
 /// A part of the remedy, flags, and the code as it is declined and with the remedy followed. What stands before a `@`
 /// is at file scope, and flags behind a `|` are the remedy's.
@@ -86,7 +87,7 @@ const CASES: &[[&str; 4]] = &[
         "its members in a loop",
         "",
         "Large l[9], m[9]; @ FOR l[i] = m[i];",
-        "Large l[9], m[9]; @ FOR for (int j = 0; j < 90; j++) l[i].x[j] = m[i].x[j];",
+        "Large l[9], m[9]; @ FOR for (int j = 0; j < 40; j++) l[i].x[j] = m[i].x[j], l[i].y[j] = m[i].y[j];",
     ],
     [
         "brace each",
@@ -158,8 +159,8 @@ const CASES: &[[&str; 4]] = &[
     [
         "no task names",
         "-fopenmp",
-        "double s = 0; FOR s += b[i];\n#pragma omp task\n a[0] = s;",
-        "double s, t = 0; FOR t += b[i]; s = t;\n#pragma omp task\n a[0] = s;",
+        "int i;\n#pragma omp parallel\n#pragma omp single\n{ i = n;\n#pragma omp task\n b[0] = i; for (i = 0; i < n; i++) a[i] = 1; }",
+        "int i;\n#pragma omp parallel\n#pragma omp single\n{ i = n;\n#pragma omp task\n b[0] = i; FOR a[i] = 1; }",
     ],
 ];
 
@@ -177,7 +178,9 @@ fn first_nest(sandbox: &Sandbox, flags: &str, code: &str) -> Value {
     explain
         .args(["explain", "--json", "--function", "f", "f.c", "-O2", "--coverage"])
         .args(flags.split_whitespace());
-    explain.json()["nests"][0].take()
+    // A region that starts a team is declined for its tasks, whatever its loops are like.
+    let at = usize::from(code.contains("omp task"));
+    explain.json()["nests"][at].take()
 }
 
 #[test]
