@@ -81,3 +81,18 @@ fn only_what_the_source_evaluates_raises_exceptions() {
 fn errno_comes_from_the_last_failing_call() {
     behaves_as_under_gcc("last_errno.c");
 }
+
+#[test]
+fn a_search_reads_no_page_and_raises_no_exception_past_its_end() {
+    behaves_as_under_gcc("searches.c");
+}
+
+#[test]
+fn complex_products_keep_their_infinities() {
+    behaves_as_under_gcc("complex_infinities.c");
+}
+
+#[test]
+fn blocks_that_share_no_column_pass_the_guard() {
+    behaves_as_under_gcc("blocks.c");
+}

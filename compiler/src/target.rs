@@ -27,6 +27,10 @@ impl Target {
         self.isa != Isa::Baseline
     }
 
+    pub fn has_masked_stores(self) -> bool {
+        self.isa != Isa::Baseline
+    }
+
     /// Whether its `fmin` and `fmax` take -0 to be less than 0. Otherwise they give the second of two zeros.
     pub fn orders_zeros(self) -> bool {
         self.architecture == Architecture::Aarch64

@@ -1,7 +1,7 @@
 //! The sizes of a nest: the independent trip counts that its parameters set.
 
 use cranelift_entity::EntityRef;
-use nestwise_ir::{Affine, Atom, Loop, Nest, Node, Param};
+use nestwise_ir::{Affine, Atom, Loop, Nest, Node, Param, Storage, Stride};
 
 /// A loop with fewer iterations fills no group of vectors.
 const SHORT_TRIPS: i64 = 16;
@@ -21,6 +21,8 @@ pub struct Size {
     pub trips: Affine,
     /// How many loops around the deepest statement grow with it.
     pub power: u32,
+    /// The length of a row, or of another dimension of constant length, along which such a loop goes.
+    pub room: Option<i64>,
     /// The parameters that set it and no size of a lower rank, and the sign with which they make it grow.
     setters: Vec<Param>,
     sign: i64,
@@ -50,6 +52,11 @@ impl Shapes {
             let params = params_in(&most_trips(deepest[depth], &deepest[..depth]));
             if let Some(size) = sizes.iter_mut().rfind(|size| params.contains(&size.setters[0])) {
                 size.power += 1;
+            }
+        }
+        for (params, length) in rows_passed(nest) {
+            if let Some(size) = sizes.iter_mut().find(|size| params == size.setters) {
+                size.room = Some(size.room.map_or(length, |room| room.min(length)));
             }
         }
         sizes.sort_by_key(|size| size.power == 0);
@@ -89,7 +96,7 @@ impl Size {
             };
             at(GREATEST_PARAMETER) > at(0)
         })?;
-        Some(Size { trips, power: 0, setters, sign, rank })
+        Some(Size { trips, power: 0, room: None, setters, sign, rank })
     }
 
     pub fn in_frame(&self, frame: &[u64]) -> i64 {
@@ -115,6 +122,27 @@ impl Size {
         }
         set(enough);
     }
+}
+
+/// For each loop that goes along a dimension of constant length: the parameters of its trips, and that length.
+fn rows_passed(nest: &Nest) -> Vec<(Vec<Param>, i64)> {
+    let mut found = Vec::new();
+    nest.visit(&mut |node, around| {
+        let Node::Statement(statement) = node else { return };
+        for access in statement.accesses() {
+            let Storage::Strided(strides) = &nest.arrays[access.array].storage else { continue };
+            for (pair, index) in strides.windows(2).zip(access.subscripts.iter().skip(1)) {
+                let [Stride::Constant(outer), Stride::Constant(own @ 1..)] = *pair else { continue };
+                for (depth, inner) in
+                    around.iter().enumerate().filter(|(_, it)| index.coefficient(it.counter) != 0)
+                {
+                    let length = outer / own / index.coefficient(inner.counter).saturating_abs();
+                    found.push((params_in(&most_trips(inner, &around[..depth])), length.max(1)));
+                }
+            }
+        }
+    });
+    found
 }
 
 fn most_trips(inner: &Loop, around: &[&Loop]) -> Affine {

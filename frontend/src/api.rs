@@ -20,6 +20,8 @@ pub struct Options {
     pub interposes: bool,
     /// `-fvisibility=hidden`: only what asks for it is exported.
     pub hides_symbols: bool,
+    /// `-fcx-limited-range` and the like: a complex product does not look for infinities behind its NaNs.
+    pub plain_complex_products: bool,
     pub family: Family,
 }
 

@@ -1,6 +1,7 @@
 //! Evaluates a [`Guard`] on the frame of one entry into a nest.
 //!
-//! Extents are compared as intervals of bytes, so interleaved arrays count as meeting. An extent does not
+//! Extents are compared as intervals of bytes. Where those meet, the extents may still take different columns of one
+//! matrix: then their bytes are apart modulo the longest stride of one. An extent does not
 //! meet itself if, leaving out dimensions of one element, each stride is at least the size of an element
 //! plus the spans of all the dimensions with smaller strides.
 #![allow(unsafe_code)]
@@ -269,8 +270,9 @@ impl Footprint {
             }
             let earlier = self.blocks[..position].iter();
             let mut conflicting = earlier.filter(|other| other.region.conflicts_with(&block.region));
-            if conflicting.any(|other| !may_share_memory(block, other, guard, nest))
-                || self.rows.iter().any(|row| row.region.conflicts_with(&block.region))
+            if conflicting.any(|other| {
+                !may_share_memory(block, other, guard, nest) && !take_other_columns(block, other)
+            }) || self.rows.iter().any(|row| row.region.conflicts_with(&block.region))
             {
                 return false;
             }
@@ -306,6 +308,27 @@ fn may_share_memory(a: &Block, b: &Block, guard: &Guard, nest: &Nest) -> bool {
     (same_record(first, second) || may_coincide)
         && aligned
         && !meets_itself(union.collect(), unit_bytes(first))
+}
+
+fn take_other_columns(a: &Block, b: &Block) -> bool {
+    let moving = |block: &'_ Block| {
+        let dimensions = block.shape.iter().filter(|dimension| dimension.least != dimension.greatest);
+        dimensions
+            .map(|it| (it.stride.unsigned_abs(), it.greatest.abs_diff(it.least)))
+            .collect::<SmallVec<[_; INLINE_RANK]>>()
+    };
+    let Some(row) =
+        moving(a).into_iter().chain(moving(b)).map(|(stride, _)| stride).max().filter(|row| *row > 0)
+    else {
+        return false;
+    };
+    let width = |block: &Block| {
+        let whole_rows =
+            moving(block).into_iter().filter(|(stride, _)| *stride == row).map(|(_, steps)| row * steps);
+        (block.region.end - block.region.start) as u64 - whole_rows.sum::<u64>()
+    };
+    let ahead = (b.region.start as u64 % row + row - a.region.start as u64 % row) % row;
+    width(a) <= ahead && width(b) <= row - ahead
 }
 
 fn rows_are_separate(mut rows: Vec<Row>) -> bool {

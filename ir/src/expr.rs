@@ -135,6 +135,14 @@ impl Expr {
         matches!(self.kind, ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, ..))
     }
 
+    /// The `x` of `isnan(x) ? y : x`, if `y` takes some work. Few values are NaN, so that is seldom done.
+    pub fn mended_value(&self) -> Option<&Expr> {
+        let ExprKind::Select(test, mend, value) = &self.kind else { return None };
+        let tests_value =
+            matches!(&test.kind, ExprKind::Compare(Comparison::Ne, a, b) if a == value && b == value);
+        (tests_value && self.ty.is_float() && matches!(mend.kind, ExprKind::Select(..))).then_some(value)
+    }
+
     pub fn operands(&self) -> Vec<&Expr> {
         match &self.kind {
             ExprKind::Unary(_, a) | ExprKind::Convert(a) => vec![a],

@@ -28,8 +28,8 @@ pub use guard::{Extent, Guard, PARAM_LIMIT, Scan};
 pub use interpret::{Event, Interpreter, Pending, Place, interpret};
 pub use math::MathFunction;
 pub use nest::{
-    Array, ArrayInfo, Counter, CounterInfo, Loop, Nest, Node, Param, ParamInfo, Record, Statement, Storage,
-    Stride,
+    Array, ArrayInfo, Counter, CounterInfo, Loop, Nest, Node, Param, ParamInfo, Record, Sharing, Statement,
+    Storage, Stride,
 };
 pub use parse::ParseError;
 pub use types::Type;

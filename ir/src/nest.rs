@@ -3,7 +3,7 @@
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, Affine, BinaryOp, Cond, Expr, ExprKind, Type};
+use crate::{Access, Affine, BinaryOp, Comparison, Cond, Expr, ExprKind, Type};
 
 /// Code for a nest takes a *frame* of 64-bit words: each parameter, then each array's address.
 /// An integer is extended by its signedness; an `F32` has its bits in the low half.
@@ -43,6 +43,18 @@ pub struct CounterInfo {
     pub name: String,
     /// The step as written, before the loop was made to count up by one; 0 when it is not constant.
     pub source_step: i64,
+    pub sharing: Sharing,
+}
+
+/// How the source runs a loop. Like names, it changes neither what the nest computes nor its hash.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Sharing {
+    #[default]
+    Alone,
+    /// A team of threads shares its iterations.
+    Shared,
+    /// The team also waits for all of them.
+    Awaited,
 }
 
 /// Different arrays, and different subscripts of a written array, are different memory; the guard checks it.
@@ -214,6 +226,16 @@ impl Statement {
             }
         });
         loads
+    }
+
+    /// The test of a *search*, `if (target == 0 && test) target = value`: once the target is set, it does nothing.
+    pub fn search_test(&self) -> Option<&Expr> {
+        let ExprKind::Select(is_open, test, otherwise) = &self.when.as_ref()?.kind else { return None };
+        let ExprKind::Compare(Comparison::Eq, target, zero) = &is_open.kind else { return None };
+        let is_zero = |expr: &Expr| expr.kind == ExprKind::Constant(0) && !expr.ty.is_float();
+        let is_target = matches!(&target.kind, ExprKind::Load(access) if *access == self.target);
+        (is_target && self.target.subscripts.is_empty() && is_zero(zero) && is_zero(otherwise))
+            .then_some(test)
     }
 
     /// The target, then the loads.

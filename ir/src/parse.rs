@@ -7,8 +7,8 @@ use cranelift_entity::EntityRef;
 
 use crate::{
     Access, Affine, ArrayInfo, Atom, BinaryOp, Comparison, Cond, CounterInfo, Expr, ExprKind, Loop,
-    MathFunction, Nest, Node, ParamInfo, Permissions, Record, Statement, Storage, Stride, Type, UnaryOp,
-    VerifyError,
+    MathFunction, Nest, Node, ParamInfo, Permissions, Record, Sharing, Statement, Storage, Stride, Type,
+    UnaryOp, VerifyError,
 };
 
 /// Bounds the recursion on text that nobody printed.
@@ -68,12 +68,22 @@ impl<'a> Parser<'a> {
                 self.expect(&self.nest.counters.next_key().to_string())?;
                 self.expect(":")?;
                 self.expect("step")?;
-                let info = CounterInfo { source_step: self.number()?, name: self.name()? };
+                let info =
+                    CounterInfo { source_step: self.number()?, sharing: self.sharing(), name: self.name()? };
                 self.nest.counters.push(info);
             } else {
                 self.nest.abnormal_exit = self.eat("abnormal_exit");
                 return Ok(());
             }
+        }
+    }
+
+    // sharing: ["shared" | "awaited"]
+    fn sharing(&mut self) -> Sharing {
+        match () {
+            () if self.eat("shared") => Sharing::Shared,
+            () if self.eat("awaited") => Sharing::Awaited,
+            () => Sharing::Alone,
         }
     }
 

@@ -3,8 +3,8 @@
 use std::fmt::{self, Display, Formatter};
 
 use crate::{
-    Access, Affine, Atom, BinaryOp, Comparison, Cond, Expr, ExprKind, Nest, Node, Permissions, Statement,
-    Storage, Stride, Type, UnaryOp,
+    Access, Affine, Atom, BinaryOp, Comparison, Cond, Expr, ExprKind, Nest, Node, Permissions, Sharing,
+    Statement, Storage, Stride, Type, UnaryOp,
 };
 
 struct Text<'a> {
@@ -38,7 +38,12 @@ impl Display for Text<'_> {
             writeln!(f, "{}{}", if info.live_out { " live" } else { "" }, self.name(&info.name))?;
         }
         for (counter, info) in &self.nest.counters {
-            writeln!(f, "counter {counter}: step {}{}", info.source_step, self.name(&info.name))?;
+            let sharing = match info.sharing {
+                Sharing::Shared if self.with_source => " shared",
+                Sharing::Awaited if self.with_source => " awaited",
+                _ => "",
+            };
+            writeln!(f, "counter {counter}: step {}{sharing}{}", info.source_step, self.name(&info.name))?;
         }
         if self.nest.abnormal_exit {
             writeln!(f, "abnormal_exit")?;

@@ -63,7 +63,7 @@ pub struct Optimization {
 /// Of one entry.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Prediction {
-    /// For each loop of unknown length, if there is one.
+    /// For each loop of unknown length that its arrays do not hold to less, if there is one.
     pub assumed_trips: Option<i64>,
     pub threads: usize,
     pub seconds: f64,

@@ -1,12 +1,16 @@
 //! Strides that the caller passes, as BLAS's `incx`, are nearly always one element. Host compilers keep a
-//! version of the loop for that case, and code for any stride would lose to it.
+//! version of the loop for that case, and code for any stride would lose to it. Likewise a pixel is most often as
+//! long as the channels that are used.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
-use nestwise_ir::{ArrayInfo, Atom, Cond, Nest, Param, Storage, Stride};
+use nestwise_ir::{Affine, Array, ArrayInfo, Atom, Cond, Nest, Node, Param, Storage, Stride};
 use nestwise_kb::{Sizes, Usage};
 
-/// A nest whose last strides are taken to be one element. It has the same frame.
+const CHANNELS: RangeInclusive<i64> = 2..=4;
+
+/// A nest whose innermost strides are taken to leave no gaps. It has the same frame.
 pub struct Dense {
     pub nest: Nest,
     pub holds: Cond,
@@ -15,20 +19,25 @@ pub struct Dense {
 impl Dense {
     /// Nothing if there is no such stride to assume.
     pub fn of(nest: &Nest) -> Option<Dense> {
-        let parts_rows = |param: Param| {
-            nest.arrays
-                .values()
-                .any(|info| strides(info).iter().rev().skip(1).any(|&at| at == Stride::Param(param)))
+        let parts_rows = |stride: Stride| {
+            nest.arrays.values().any(|info| strides(info).iter().rev().skip(1).any(|&at| at == stride))
         };
         let mut assumed: BTreeMap<Param, i64> = BTreeMap::new();
         let mut dense = nest.clone();
-        for info in dense.arrays.values_mut().filter(|info| info.record.is_none()) {
-            if let Storage::Strided(strides) | Storage::Rows(strides) = &mut info.storage
-                && let Some(last) = strides.last_mut()
-                && let Stride::Param(param) = *last
-                && !parts_rows(param)
+        for (array, info) in dense.arrays.iter_mut().filter(|(_, info)| info.record.is_none()) {
+            let (Storage::Strided(strides) | Storage::Rows(strides)) = &mut info.storage else { continue };
+            let element = i64::from(info.element.bytes());
+            let usual = match &mut strides[..] {
+                [.., last @ Stride::Param(_)] if !parts_rows(*last) => Some((last, element)),
+                [.., pixel, Stride::Constant(bytes)] if *bytes == element => {
+                    channels(nest, array).map(|count| (pixel, count * element))
+                }
+                _ => None,
+            };
+            if let Some((stride, bytes)) = usual
+                && let Stride::Param(param) = *stride
             {
-                *last = Stride::Constant(*assumed.entry(param).or_insert(info.element.bytes().into()));
+                *stride = Stride::Constant(*assumed.entry(param).or_insert(bytes));
             }
         }
         let equal = assumed.iter().map(|(&param, &bytes)| Cond::equal(param, bytes));
@@ -51,6 +60,18 @@ impl Dense {
             timed: usage.sizes.first().filter(belongs).and(usage.timed.clone()),
         }
     }
+}
+
+/// How many, if the array's last subscripts are the constants from 0 up to a few.
+fn channels(nest: &Nest, array: Array) -> Option<i64> {
+    let mut used = BTreeSet::new();
+    nest.visit(&mut |node, _| {
+        let Node::Statement(statement) = node else { return };
+        let own = statement.accesses().into_iter().filter(|access| access.array == array);
+        used.extend(own.map(|access| access.subscripts.last().and_then(Affine::as_constant)));
+    });
+    let count = used.len() as i64;
+    (CHANNELS.contains(&count) && used.into_iter().eq((0..count).map(Some))).then_some(count)
 }
 
 fn strides(info: &ArrayInfo) -> &[Stride] {

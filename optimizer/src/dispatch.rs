@@ -75,7 +75,7 @@ fn classes(forecast: &Forecast, sizes: usize, bucket_bits: &[u32]) -> impl Itera
         let buckets = || (0..sizes).rev().map(|later| class / count.pow(later as u32) % count);
         let trips: Vec<i64> = buckets().map(middle).collect();
         let frame =
-            forecast.shapes.frame(|at| trips.get(at).copied().unwrap_or_else(|| forecast.usual_trips()));
+            forecast.shapes.frame(|at| trips.get(at).copied().unwrap_or_else(|| forecast.usual_trips(at)));
         Class { trips, frame, is_open_ended: buckets().any(|bucket| bucket + 1 == count) }
     })
 }

@@ -70,8 +70,9 @@ impl<'a> Forecast<'a> {
         if self.is_unchecked { LEAST_UNCHECKED_GAIN } else { LEAST_CHECKED_GAIN }
     }
 
-    pub fn usual_trips(&self) -> i64 {
-        usual_trips(&self.shapes) as i64
+    /// Of the size with this index.
+    pub fn usual_trips(&self, size: usize) -> i64 {
+        scaled_trips(&self.shapes, size, 1.0)
     }
 
     /// With the situation's threads and dense data.
@@ -130,7 +131,8 @@ impl<'a> Forecast<'a> {
         let mut terms: Vec<Share> = Term::ALL.iter().zip(shares).map(share).collect();
         terms.sort_by(|a, b| b.share.total_cmp(&a.share));
         terms.truncate(SHOWN_TERMS);
-        let assumed_trips = (usual.is_rough && !self.has_seen_sizes).then(|| self.usual_trips());
+        let assumed = (0..self.shapes.sizes.len()).map(|size| self.usual_trips(size));
+        let assumed_trips = assumed.max().filter(|_| usual.is_rough && !self.has_seen_sizes);
         Some(Prediction {
             assumed_trips,
             threads,
@@ -141,24 +143,32 @@ impl<'a> Forecast<'a> {
     }
 }
 
-fn usual_trips(shapes: &Shapes) -> f64 {
+/// At a power of the usual sizes. Arrays are declared to fit their problem, and the sides of a grid are alike.
+fn scaled_trips(shapes: &Shapes, size: usize, power: f64) -> i64 {
     let depth = f64::from(shapes.sizes.iter().map(|size| size.power).sum::<u32>().max(1));
-    USUAL_ELEMENTS.powf(1.0 / depth.min(2.0)).min(USUAL_WORK.powf(1.0 / depth)).round()
+    let usual = USUAL_ELEMENTS.powf(1.0 / depth.min(2.0)).min(USUAL_WORK.powf(1.0 / depth)).round();
+    let rooms = || shapes.sizes.iter().filter_map(|size| size.room);
+    let side = rooms().max().filter(|_| rooms().count() > 1 && power <= 1.0);
+    match shapes.sizes[size].room.or(side) {
+        Some(room) => room.min(usual.powf(power) as i64),
+        None => usual.powf(power) as i64,
+    }
 }
 
 fn likely_sizes(shapes: &Shapes) -> Vec<Sample> {
     if shapes.sizes.is_empty() {
         return vec![Sample { frame: shapes.frame(|_| 0), weight: 1.0 }];
     }
-    let usual = usual_trips(shapes);
-    let scaled =
-        |&(power, weight): &(f64, f64)| Sample { frame: shapes.frame(|_| usual.powf(power) as i64), weight };
+    let scaled = |&(power, weight): &(f64, f64)| Sample {
+        frame: shapes.frame(|at| scaled_trips(shapes, at, power)),
+        weight,
+    };
     let mut samples: Vec<Sample> = SCALES.iter().map(scaled).collect();
     let hot_sizes = shapes.sizes.iter().filter(|size| size.power > 0).count();
     let rest = 1.0 - samples.iter().map(|sample| sample.weight).sum::<f64>();
     for short in (0..hot_sizes).filter(|_| hot_sizes > 1) {
         for trips in SHORT_TRIPS {
-            let frame = shapes.frame(|at| if at == short { trips } else { usual as i64 });
+            let frame = shapes.frame(|at| if at == short { trips } else { scaled_trips(shapes, at, 1.0) });
             samples.push(Sample { frame, weight: rest / (hot_sizes * SHORT_TRIPS.len()) as f64 });
         }
     }

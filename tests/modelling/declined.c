@@ -56,7 +56,7 @@ CASE(conditional_break_from_a_switch) {
 }
 
 static int widths;
-static int width(void) { return ++widths % 2 + 1; }
+static int width(void) { return __atomic_add_fetch(&widths, 1, __ATOMIC_RELAXED) % 2 + 1; }
 
 // declined: part of a type
 CASE(call_in_an_array_length) {
@@ -177,3 +177,42 @@ CASE(check_of_data) { EACH(i, 0, n) { assert(a[i] >= 0); c[i] = a[i]; } }
 
 // declined: index array, and a check
 CASE(check_before_an_index_array) { EACH(i, 0, n) { assert(i < CELLS); c[i] = a[index[i]]; } }
+
+// declined: also changes `sum`
+CASE(search_that_sums) {
+    double sum = 0;
+    EACH(i, 0, n) {
+        if (a[i] > 0.9) break;
+        sum += a[i];
+    }
+    c[0] = sum;
+}
+
+// declined: has an index array
+CASE(search_through_indices) {
+    int i = 0;
+    while (i < n && a[index[i]] < 0.9) i++;
+    c[0] = i;
+}
+
+// declined: not affine
+CASE(best_index_of_what_changes) {
+    int best = 0;
+    EACH(i, 1, n) {
+        if (a[i] < a[best]) best = i;
+        a[i] += 0.25;
+    }
+    c[0] = best;
+}
+
+// declined: not affine
+CASE(choice_of_an_earlier_iteration) {
+    int at = 0;
+    EACH(i, 0, n) {
+        c[i] = a[at];
+        at = b[i] > 0.5 ? i : i + 1;
+    }
+}
+
+// declined: divides by a complex number
+CASE(complex_quotient) { EACH(i, 0, n) ((double _Complex *)c)[i] /= ((double _Complex *)a)[i] + 1; }

@@ -330,3 +330,71 @@ CASE(tests_that_end_the_program) {
         c[i] = a[i] * 2;
     }
 }
+
+// depth 2
+CASE(counted_down_in_the_test) {
+    for (size_t i = n; i > 0 && i--;) EACH(j, 0, n) c[i * n + j] = a[i * n + j] + b[i];
+}
+
+// depth 2
+CASE(neighbour_that_data_chooses) {
+    EACH(i, 1, n - 1) EACH(j, 1, n - 1) {
+        int row, column = a[i * n + j] > 0.3 ? j - 1 : j + 1;
+        if (b[j] < 0.2) row = i - 1;
+        else if (b[j] < 0.6) row = i;
+        else row = i + 1;
+        c[i * n + j] = a[row * n + column] - b[j + (a[j] > 0.5)];
+    }
+}
+
+// depth 1
+CASE(array_that_data_chooses) {
+    EACH(i, 0, n) {
+        const double *from = index[i] % 3 ? a : b;
+        c[i] = from[i];
+    }
+}
+
+// depth 1
+CASE(least_and_greatest_by_index) {
+    int least = 0, greatest = 0;
+    EACH(i, 1, n) {
+        if (a[i] < a[least]) least = i;
+        greatest = fabs(b[greatest] - 0.5) <= fabs(b[i] - 0.5) ? i : greatest;
+    }
+    c[0] = least, c[1] = greatest;
+}
+
+// depth 3
+CASE(groups_of_a_row) {
+    int size = 2 + n % 2, columns = 4 * size;
+    EACH(row, 0, n) for (int start = 0; start + size <= columns; start += size) EACH(k, 0, size)
+        c[row] += a[row * columns + start + k] * b[(row * columns + start) / size];
+}
+
+struct picture { int width, height, step; };
+static __attribute__((noinline)) void cursors(const struct picture *picture, const double *from, double *to);
+CASE(cursors_with_sizes_behind_a_pointer) { cursors(&(struct picture){n, n, 2 + n % 2}, a, c); }
+// depth 2
+static __attribute__((noinline)) void cursors(const struct picture *picture, const double *from, double *to) {
+    EACH(y, 0, picture->height) for (int x = 0; x < picture->width; x++, from += picture->step) *to++ = from[0] - from[1];
+}
+
+// depth 3
+CASE(complex_product) {
+    double _Complex *x = (void *)a, *y = (void *)b, *z = (void *)c;
+    EACH(i, 0, n) EACH(j, 0, n) {
+        double _Complex sum = 0;
+        EACH(k, 0, n) sum += x[i * n + k] * ~y[k * n + j];
+        z[i * n + j] -= 2 - sum / 3 + 0.5i;
+    }
+}
+
+// depth 1
+CASE(search_that_returns) {
+    EACH(i, 0, 8 * n * n) if (a[i] > 0.988) {
+        c[i] = printf("%d\n", i);
+        return;
+    }
+    c[0] = -1;
+}

@@ -62,3 +62,39 @@ NEST(library_extremes) {
     }
     c[0][0] = greatest, b[0][0] = least;
 }
+
+// fires: vectorize(lane, 2) => vector reduction j
+// refuses: parallelize => total
+NEST(long_terms_in_order) {
+    float total = 0;
+    EACH(i, 0, n) EACH(j, 0, n) {
+        double residual = (a[i][j] - b[i][j]) / (1 + b[i][j]);
+        total += residual * residual;
+        c[i][j] = residual;
+    }
+    c[0][0] = total;
+}
+
+// refuses: vectorize(inner, 2) => total
+NEST(long_terms_that_read_the_sum) {
+    float total = 0;
+    EACH(i, 0, n) EACH(j, 0, n) {
+        double residual = (a[i][j] - b[i][j]) / (1 + fabs(total));
+        total += residual * residual;
+    }
+    c[0][0] = total;
+}
+
+// fires: vectorize(lane, 2) => vector reduction k
+NEST(search) {
+    int k = 0;
+    while (k < n && b[n / 2][k] < 0.98) k++;
+    c[0][0] = k;
+}
+
+// refuses: vectorize(lane, 2) => result
+NEST(search_with_a_protected_load) {
+    int k = 0;
+    while (k < n && (b[0][k] < 0.9 || a[0][k] < 0.9)) k++;
+    c[0][0] = k;
+}

@@ -176,8 +176,16 @@ impl Evidence<'_> {
                 && self.switch("semantic-interposition").unwrap_or(self.family() == Family::Gcc),
             hides_symbols: (self.flags.iter().rfind(|flag| flag.starts_with("-fvisibility=")))
                 .is_some_and(|flag| !flag.ends_with("=default")),
+            plain_complex_products: self.has_plain_complex_products(fast_math),
             family: self.family(),
         }
+    }
+
+    fn has_plain_complex_products(&self, fast_math: bool) -> bool {
+        let range = self.flags.iter().rev().find_map(|flag| flag.strip_prefix("-complex-range="));
+        self.value("__FINITE_MATH_ONLY__") == "1"
+            || self.switch("cx-fortran-rules") == Some(true)
+            || range.map(|range| range != "full").or(self.switch("cx-limited-range")).unwrap_or(fast_math)
     }
 
     fn contracts(&self, unsafe_math: bool) -> bool {

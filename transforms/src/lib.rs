@@ -22,6 +22,7 @@ mod reductions;
 mod refusal;
 mod roles;
 mod sample;
+mod search;
 mod sources;
 mod steps;
 pub mod symbols;
@@ -36,9 +37,10 @@ pub use plan::{
     TOUCHED_PER_SCRATCH, VectorUnit,
 };
 pub use recipe::{LoopName, Parameter, Recipe, RecipeError, Step, StepKind};
-pub use reductions::Combiner;
+pub use reductions::{Combiner, ordered_terms};
 pub use refusal::Refusal;
 pub use roles::{Movement, elements_apart, movement};
+pub use search::search_streams;
 pub use traits::Traits;
 pub use tree::{Grouping, Marks, Threads};
 

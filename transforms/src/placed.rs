@@ -4,7 +4,7 @@ use nestwise_ir::{Affine, BinaryOp, Cond, Counter, ExprKind, Statement};
 
 use crate::linear;
 use crate::model::{Action, Model};
-use crate::reductions::Combiner;
+use crate::reductions::{Combiner, ordered_terms};
 use crate::symbols::{level, replace_counters};
 use crate::tree::{Grouping, Marks, Position};
 
@@ -87,7 +87,19 @@ impl Placed {
 
     /// A sum that runs alone in its loop waits for each addition, and a fused one takes longer. This is decided
     /// for the statement, not for each version of its loop, so that rounding cannot depend on the threads.
-    pub(crate) fn without_fused_chain(mut self, loops: &[Marks]) -> Placed {
+    pub(crate) fn without_fused_chain(mut self, loops: &[Marks], lanes_take_turns: bool) -> Placed {
+        if lanes_take_turns && ordered_terms(&self.statement).is_some() {
+            let target = self.statement.target.clone();
+            self.statement.value.visit_mut(&mut |expr| {
+                let mut is_running = false;
+                expr.visit(&mut |part| {
+                    is_running |= matches!(&part.kind, ExprKind::Load(access) if *access == target)
+                });
+                if let ExprKind::Binary(_, permissions, ..) = &mut expr.kind {
+                    permissions.contract &= !is_running;
+                }
+            });
+        }
         let is_lone_chain = !loops.iter().any(|marks| marks.is_lockstep())
             && loops.len().checked_sub(1).is_some_and(|innermost| self.target_stays_from(innermost));
         let Statement { target, value, .. } = &mut self.statement;

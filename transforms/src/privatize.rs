@@ -217,7 +217,11 @@ fn copy_out(
     let member = web[0].0;
     let member_action = model.actions[member].clone();
     let mut counters = member_action.counters[..depth].to_vec();
-    let name = |dimension| CounterInfo { name: format!("element{dimension}"), source_step: 1 };
+    let name = |dimension| CounterInfo {
+        name: format!("element{dimension}"),
+        source_step: 1,
+        sharing: Default::default(),
+    };
     counters.extend((0..info.rank()).map(|dimension| model.nest.counters.push(name(dimension))));
     // The hull supplies loop bounds when the set itself is not convex, except those that choose between values.
     let hull = isl_rs::Set::from_basic_set(final_values.copy()?.remove_divs()?.polyhedral_hull()?)?;

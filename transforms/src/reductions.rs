@@ -6,6 +6,8 @@ use nestwise_ir::{Access, BinaryOp, Expr, ExprKind, MathFunction, Statement};
 
 use crate::model::{Action, Model};
 use crate::placed::Placed;
+use crate::search::search_streams;
+use crate::symbols::level;
 use crate::tree::{self, ActionId, Grouping, Position, Threads, Tree};
 
 /// `x = x ⊕ …`, where partial results can be combined afterwards.
@@ -69,6 +71,36 @@ fn running<'a>(expr: &'a Expr, combine: BinaryOp, target: &Access) -> Option<&'a
     }
 }
 
+/// The terms of a floating-point sum or product that must be taken in order, as `t` and `u` in `x = x + t - u`.
+/// Lanes may still compute them together.
+pub fn ordered_terms(statement: &Statement) -> Option<Vec<&Expr>> {
+    let reads_target = |expr: &Expr| {
+        let mut found = false;
+        expr.visit(&mut |part| {
+            found |= matches!(&part.kind, ExprKind::Load(access) if access.array == statement.target.array)
+        });
+        found
+    };
+    let (mut spine, mut terms) = (&statement.value, Vec::new());
+    while spine.ty.is_float() && statement.when.is_none() {
+        spine = match &spine.kind {
+            ExprKind::Load(access) if *access == statement.target && !terms.is_empty() => {
+                return reduction(statement).is_none().then_some(terms);
+            }
+            ExprKind::Convert(inner) => inner,
+            ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, _, a, b)
+                if reads_target(a) != reads_target(b) =>
+            {
+                let (running, term) = if reads_target(a) { (a, b) } else { (b, a) };
+                terms.push(&**term);
+                running
+            }
+            _ => return None,
+        };
+    }
+    None
+}
+
 /// The reduction that a reducing vector loop around the statement splits among lanes, and its element.
 pub fn split_by_lanes(model: &Model, position: &Position) -> Option<(BinaryOp, Access)> {
     let depth = position
@@ -109,7 +141,8 @@ fn split_from(model: &Model, position: &Position, depth: usize) -> Option<(Binar
 ///
 /// A selection keeps the best so far: a minimum, a maximum, or a test and the statements under it, as in
 /// an argmax. It seldom changes anything. So lanes only look whether it would, and if so it runs for each
-/// in turn, which keeps C's treatment of ties, NaNs and signed zeros whatever the spelling.
+/// in turn, which keeps C's treatment of ties, NaNs and signed zeros whatever the spelling. A search counts as
+/// one, and so does a sum in order, whose lanes always take turns.
 pub fn selection(model: &Model, trees: &[Tree], position: &Position) -> Option<Range<ActionId>> {
     let depth = position.loops.len().checked_sub(1)?;
     let Tree::Loop(tree::Marks { grouping: Grouping::Vector { reduces: true, .. }, .. }, body) =
@@ -129,6 +162,11 @@ pub fn selection(model: &Model, trees: &[Tree], position: &Position) -> Option<R
         Placed::at(model, &Position { leaf: &leaf, ..position.clone() })
             .is_some_and(|placed| placed.target_stays_from(depth))
     };
+    if model.actions[id].statement.search_test().is_some() {
+        let streams = search_streams(&model.nest, &Placed::at(model, position)?.statement, level(depth));
+        let is_alone = body.len() == 1 && !position.loops[..depth].iter().any(|marks| marks.is_lockstep());
+        return (is_alone && streams.is_some()).then_some(id..id + 1);
+    }
     let is_split = members.len() == 1 && split_by_lanes(model, position).is_some();
     (together && !is_split && members.clone().skip(usize::from(members.len() > 1)).all(stays))
         .then_some(members)
@@ -136,6 +174,9 @@ pub fn selection(model: &Model, trees: &[Tree], position: &Position) -> Option<R
 
 fn selection_from(model: &Model, leader: ActionId) -> Option<Range<ActionId>> {
     let Action { statement, domain, counters, .. } = &model.actions[leader];
+    if statement.search_test().is_some() || ordered_terms(statement).is_some() {
+        return Some(leader..leader + 1);
+    }
     let is_under_test = |action: &&Action| {
         let tested = matches!(&action.statement.when, Some(Expr { kind: ExprKind::Load(test), .. }) if *test == statement.target);
         tested

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use nestwise_ir::{Access, Affine, Counter, Nest, Storage, Stride};
+use nestwise_ir::{Access, Affine, BinaryOp, Counter, ExprKind, Nest, Storage, Stride};
 
 use crate::model::Model;
 use crate::placed::Placed;
+use crate::reductions::{ordered_terms, selection};
 use crate::symbols::level;
 use crate::tree::{self, ActionId, Grouping, Position, Tree, positions};
 use crate::{LoopName, Refusal, legality, linear, normal};
@@ -15,6 +16,8 @@ const SHORT_LOOP: i64 = 7;
 const HALF_VECTOR: i64 = 4;
 /// Too few iterations to repay a tile, a copy or another pass over the data.
 pub const FEW_TRIPS: i64 = 16;
+/// Fewer operations take no longer than the addition that each iteration waits for.
+const LEAST_BESIDE_SUM: usize = 6;
 pub const MOST_SHUFFLED: u64 = 4;
 
 /// An innermost loop, seen from its hottest statement. Loops are given by their depth.
@@ -126,7 +129,7 @@ impl Part {
         candidates.sort_by_key(|&depth| self.lane_cost(model, depth));
         let marked = self.loops.iter().position(|marks| marks.is_vector());
         let lane = marked.or_else(|| {
-            candidates.into_iter().find(|&depth| self.vectorized(model, trees, depth, 1).is_ok())
+            candidates.into_iter().find(|&depth| self.in_whole_vectors(model, trees, depth, 1).is_ok())
         });
         let (lane_vectorizes, lane) = (lane.is_some(), lane.unwrap_or(self.points[self.points.len() - 1]));
         let shared_operands = |depth: usize| {
@@ -156,8 +159,26 @@ impl Part {
         }
     }
 
-    /// The schedule with the loop at `depth` vectorized, splitting reductions or the loop only if it must.
+    /// The schedule with the loop at `depth` vectorized. Only as a last resort do its lanes take turns at a sum.
     pub fn vectorized(
+        &self,
+        model: &Model,
+        trees: &[Tree],
+        depth: usize,
+        vectors: i64,
+    ) -> Result<Vec<Tree>, Refusal> {
+        self.in_whole_vectors(model, trees, depth, vectors).or_else(|refusal| {
+            let grouping = Grouping::Vector { vectors, reduces: true };
+            let is_more_than_sum =
+                operations_in(model, tree::at(trees, &self.path[..=depth])) >= LEAST_BESIDE_SUM;
+            let in_turns =
+                is_more_than_sum.then(|| in_lockstep(model, trees, self.action, depth, grouping).ok());
+            in_turns.flatten().ok_or(refusal)
+        })
+    }
+
+    /// It splits reductions or the loop only if it must.
+    fn in_whole_vectors(
         &self,
         model: &Model,
         trees: &[Tree],
@@ -168,7 +189,10 @@ impl Part {
             let with = |reduces| {
                 in_lockstep(model, trees, self.action, depth, Grouping::Vector { vectors, reduces })
             };
-            with(false).or_else(|_| with(true))
+            with(false).or_else(|refusal| match with(true)? {
+                marked if sums_in_turns(model, &marked, self.action, depth) => Err(refusal),
+                marked => Ok(marked),
+            })
         };
         let apart = || {
             let mut trees = trees.to_vec();
@@ -242,6 +266,29 @@ impl Part {
     }
 }
 
+fn sums_in_turns(model: &Model, trees: &[Tree], action: ActionId, depth: usize) -> bool {
+    let path = tree::position_of(trees, action).path;
+    positions(trees).iter().any(|position| {
+        position.path.starts_with(&path[..=depth])
+            && ordered_terms(&model.actions[position.leaf.action].statement).is_some()
+            && selection(model, trees, position).is_some_and(|members| members.len() == 1)
+    })
+}
+
+/// A division or a call counts for several.
+fn operations_in(model: &Model, tree: &Tree) -> usize {
+    let mut count = 0;
+    for leaf in tree.leaves() {
+        model.actions[leaf.action].statement.visit(&mut |expr| {
+            count += match expr.kind {
+                ExprKind::Binary(BinaryOp::Div, ..) | ExprKind::Call(..) => LEAST_BESIDE_SUM,
+                _ => usize::from(!expr.operands().is_empty()),
+            }
+        });
+    }
+    count
+}
+
 /// The schedule with one of an action's loops jammed or vectorized, and the statements inside reordered if need be.
 pub fn in_lockstep(
     model: &Model,
@@ -299,8 +346,16 @@ pub fn shuffled(model: &Model, access: &Access, depth: usize) -> Option<usize> {
 }
 
 pub fn elements_apart(nest: &Nest, access: &Access, counter: Counter) -> Option<usize> {
-    let info = &nest.arrays[access.array];
-    let (Storage::Strided(strides) | Storage::Rows(strides)) = &info.storage else { return None };
+    let apart = bytes_apart(nest, access, counter)?.unsigned_abs()
+        / u64::from(nest.arrays[access.array].element.bytes());
+    (1..=MOST_SHUFFLED).contains(&apart).then_some(apart as usize)
+}
+
+/// From one iteration to the next, if that is a constant.
+pub fn bytes_apart(nest: &Nest, access: &Access, counter: Counter) -> Option<i64> {
+    let (Storage::Strided(strides) | Storage::Rows(strides)) = &nest.arrays[access.array].storage else {
+        return None;
+    };
     let mut bytes = 0;
     for (from_last, index) in access.subscripts.iter().rev().enumerate() {
         match strides.iter().rev().nth(from_last) {
@@ -311,6 +366,5 @@ pub fn elements_apart(nest: &Nest, access: &Access, counter: Counter) -> Option<
             _ => return None,
         }
     }
-    let apart = bytes.unsigned_abs() / u64::from(info.element.bytes());
-    (1..=MOST_SHUFFLED).contains(&apart).then_some(apart as usize)
+    Some(bytes)
 }

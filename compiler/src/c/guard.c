@@ -65,3 +65,23 @@ static __attribute__((__noinline__)) int nestwise_meets_itself(
   return overflow;
 }
 
+static __inline__ unsigned long nestwise_stride_in_use(struct nestwise_dimension dimension) {
+  return dimension.least == dimension.greatest ? 0 : dimension.stride < 0 ? -dimension.stride : dimension.stride;
+}
+
+/* Whether two blocks take different columns of one matrix: their bytes are apart modulo the longest stride. */
+static __attribute__((__noinline__)) int nestwise_take_other_columns(
+    struct nestwise_span a, const struct nestwise_dimension *a_shape, int a_rank,
+    struct nestwise_span b, const struct nestwise_dimension *b_shape, int b_rank) {
+  unsigned long row = 0, ahead;
+  int n;
+  for (n = 0; n < a_rank + b_rank; n++)
+    row = nestwise_max(row, nestwise_stride_in_use(n < a_rank ? a_shape[n] : b_shape[n - a_rank]));
+  if (!row) return 0;
+  for (n = 0; n < a_rank + b_rank; n++) {
+    const struct nestwise_dimension dimension = n < a_rank ? a_shape[n] : b_shape[n - a_rank];
+    if (nestwise_stride_in_use(dimension) == row) *(n < a_rank ? &a.end : &b.end) -= row * (dimension.greatest - dimension.least);
+  }
+  ahead = (b.start % row + row - a.start % row) % row;
+  return a.end - a.start <= ahead && b.end - b.start <= row - ahead;
+}

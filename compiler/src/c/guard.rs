@@ -106,7 +106,10 @@ impl Printer<'_> {
                 touched += &format!(" && {address}");
                 (&[][..], &[][..], 0, *bytes)
             }
-            Storage::Local { .. } => return self.line(&format!("struct nestwise_span span{n} = {{0, 0}};")),
+            Storage::Local { .. } => {
+                return self
+                    .line(&format!("struct nestwise_span span{n} = {{0, 0}}; void *const shape{n} = 0;"));
+            }
         };
         let rank = ranges.len();
         self.line(&format!("struct nestwise_dimension shape{n}[{}];", rank.max(1)));
@@ -135,6 +138,14 @@ impl Printer<'_> {
         extent.written && matches!(self.nest.arrays[extent.array].storage, Storage::Strided(_))
     }
 
+    fn strided_rank(&self, extent: &Extent) -> usize {
+        if let Storage::Strided(strides) = &self.nest.arrays[extent.array].storage {
+            strides.len()
+        } else {
+            0
+        }
+    }
+
     fn separate_from_earlier(&mut self, n: usize) {
         let extent = &self.guard.extents[n];
         for (m, other) in self.guard.extents[..n].iter().enumerate() {
@@ -146,6 +157,12 @@ impl Printer<'_> {
                 let (a, b) = (self.address(extent.array), self.address(other.array));
                 let meets = meets_itself(n, m, extent.ranges.len(), &self.nest.arrays[extent.array]);
                 refusal += &format!(" && ({a} != {b} || {meets})");
+            }
+            let [a, b] = [extent, other].map(|extent| self.strided_rank(extent));
+            if a + b > 0 {
+                refusal += &format!(
+                    " && !nestwise_take_other_columns(span{n}, shape{n}, {a}, span{m}, shape{m}, {b})"
+                );
             }
             let nest = self.nest;
             self.refuse_if(&refusal, || {

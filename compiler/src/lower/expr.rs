@@ -4,7 +4,7 @@ use nestwise_ir::{Access, BinaryOp, Comparison, Expr, ExprKind, MathFunction, Pe
 
 use super::Lowering;
 use super::lanes::Active;
-use crate::lir::{Op, Reg, Rounding, Shape};
+use crate::lir::{Instr, Op, Reg, Rounding, Shape};
 
 impl Lowering<'_> {
     pub(super) fn expr(&mut self, expr: &Expr, active: &Active) -> Reg {
@@ -41,7 +41,9 @@ impl Lowering<'_> {
                     self.arithmetic(*op, a, b, &active.under(*permissions))
                 }
             },
-            ExprKind::Select(test, then, otherwise) => self.choose(test, [then, otherwise], active),
+            ExprKind::Select(test, then, otherwise) => {
+                self.choose(test, [then, otherwise], expr.mended_value().is_some(), active)
+            }
             ExprKind::Convert(operand) => {
                 let operand = self.expr(operand, active);
                 let from = self.b.element(operand);
@@ -182,10 +184,16 @@ impl Lowering<'_> {
         }
     }
 
-    fn choose(&mut self, test: &Expr, arms: [&Expr; 2], active: &Active) -> Reg {
+    fn choose(&mut self, test: &Expr, arms: [&Expr; 2], is_seldom: bool, active: &Active) -> Reg {
         let truth = self.truth(test, active);
         if let Some(constant) = self.b.as_constant(truth) {
             return self.expr(arms[usize::from(constant == 0)], active);
+        }
+        if is_seldom
+            && self.is_harmless(arms[0], active, false)
+            && (active.lanes.is_none() || !self.b.is_scalar(truth))
+        {
+            return self.choose_seldom(truth, arms, active);
         }
         let truths = [truth, self.opposite(truth)];
         let [then, otherwise] = [0, 1].map(|side| {
@@ -209,6 +217,25 @@ impl Lowering<'_> {
             self.b.snapshot(result)
         });
         self.b.select(truth, then, otherwise)
+    }
+
+    /// Branches around the first arm, which only reads what has been loaded. The second is what was tested.
+    fn choose_seldom(&mut self, truth: Reg, [rare, usual]: [&Expr; 2], active: &Active) -> Reg {
+        let usual = self.expr(usual, active);
+        let context = self.speculating(active, truth);
+        let (result, used) = (self.b.variable(usual), context.used.unwrap_or(truth));
+        let cond = if self.b.is_scalar(used) {
+            used
+        } else {
+            self.b.pure(Shape::Scalar(Type::I32), Op::MaskBits(used))
+        };
+        self.b.open_aside();
+        let value = self.expr(rare, &context);
+        let value = self.b.select(truth, value, usual);
+        self.b.assign(result, value);
+        let then = self.b.close();
+        self.b.emit(Instr::If { cond, then, otherwise: Vec::new() });
+        self.b.snapshot(result)
     }
 
     /// Whether evaluating it needlessly cannot fault or set `errno`, if need be `under_mask` of no lanes.

@@ -17,20 +17,21 @@ pub struct Range<'a> {
     pub facts: &'a [Affine],
 }
 
-struct Version {
-    group: Group,
+pub(super) struct Version {
+    pub group: Group,
     /// Constraints on the counter and the outer ones, to be tested.
-    assumes: Vec<Affine>,
+    pub assumes: Vec<Affine>,
 }
 
 /// A loop while its versions are generated.
-struct Running<'a> {
-    items: Vec<Item>,
-    place: &'a Place,
-    range: Range<'a>,
-    counter: Reg,
-    written: Vec<Array>,
-    may_promote: bool,
+#[derive(Clone)]
+pub(super) struct Running<'a> {
+    pub items: Vec<Item>,
+    pub place: &'a Place,
+    pub range: Range<'a>,
+    pub counter: Reg,
+    pub written: Vec<Array>,
+    pub may_promote: bool,
 }
 
 impl Lowering<'_> {
@@ -101,8 +102,17 @@ impl Lowering<'_> {
                 && marks.threads == Threads::One
                 && !has_loop(items, &|inner| inner.threads != Threads::One),
         };
+        if let [Item::Statement(placed, _)] = items
+            && placed.statement.search_test().is_some()
+            && place.widths().is_empty()
+        {
+            return self.search(&running, &placed.statement, steady);
+        }
         let versions = running.versions(steady, general);
-        let run = |this: &mut Self| this.run_versions(&running, &versions, general);
+        let run = |this: &mut Self| {
+            this.align_stores(&running, items, general);
+            this.run_versions(&running, &versions, general)
+        };
         match steady {
             Group::Vector { lanes, vectors } => self.with_partials(items, place, lanes, vectors, run),
             _ if running.may_promote => self.with_promoted(items, place, &[], run),
@@ -182,7 +192,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn run_group(&mut self, running: &Running, version: &Version) {
+    pub(super) fn run_group(&mut self, running: &Running, version: &Version) {
         let (mut inside, counter) = (running.inside(version), running.counter);
         if let (Group::Masked { lanes }, Some(vector)) = (version.group, &mut inside.lanes) {
             let room = self.b.binary(BinaryOp::Sub, running.range.last, counter);
@@ -222,7 +232,7 @@ impl Running<'_> {
     }
 
     /// What is known in the body of a version.
-    fn inside(&self, version: &Version) -> Place {
+    pub(super) fn inside(&self, version: &Version) -> Place {
         let (depth, width) = (self.place.depth, version.group.width());
         let mut place = Place { depth: depth + 1, share: self.place.share.inside(), ..self.place.clone() };
         let end = match version.group {

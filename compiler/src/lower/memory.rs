@@ -125,7 +125,7 @@ impl Lowering<'_> {
         (base, strides.iter().map(stride).collect())
     }
 
-    fn address_of(&mut self, access: &Access) -> Address {
+    pub(super) fn address_of(&mut self, access: &Access) -> Address {
         let (base, strides) = self.layout(access);
         let field = self.plan.nest.arrays[access.array].record.map_or(0, |record| record.offset.into());
         self.address(base, &access.subscripts[access.subscripts.len() - strides.len()..], &strides, field)

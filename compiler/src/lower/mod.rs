@@ -8,6 +8,7 @@
 //! In a lockstep loop the counter is the first of a group, and an iteration is that plus an offset.
 
 mod affine;
+mod align;
 mod approximate;
 mod bounds;
 mod builder;
@@ -20,6 +21,7 @@ mod loops;
 mod memory;
 mod promote;
 mod reduce;
+mod search;
 mod select;
 mod statement;
 mod steady;

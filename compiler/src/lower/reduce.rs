@@ -1,6 +1,6 @@
-//! Reductions split among the lanes of a vector loop.
+//! Reductions in a vector loop: split among its lanes, or taken from them in order.
 
-use nestwise_ir::{Access, BinaryOp, Expr, Statement, Type};
+use nestwise_ir::{Access, BinaryOp, Expr, ExprKind, Statement, Type};
 use nestwise_transforms::Item;
 
 use super::lanes::Active;
@@ -59,14 +59,54 @@ impl Lowering<'_> {
         self.held.extend(whole.map(|reg| (statement.target.clone(), reg)));
     }
 
+    pub(super) fn sum_in_order(&mut self, statement: &Statement, terms: &[&Expr], active: &Active) {
+        let vectors: Vec<Reg> = terms.iter().map(|term| self.expr(term, active)).collect();
+        let mut add_lane = |this: &mut Self, values: &[Reg]| {
+            let sum = this.with_terms(&statement.value, terms, values);
+            this.write(&statement.target, sum, &Active::SCALAR);
+        };
+        let Some(lanes) = active.lanes.filter(|_| active.mask.is_none()) else {
+            return self.each_lane(&vectors, active, &mut add_lane);
+        };
+        // Loads from the stack leave the ports to the arithmetic, as shuffles would not.
+        let mark = self.b.take_stack(0);
+        let spilled: Vec<_> =
+            vectors.iter().map(|&reg| (!self.b.is_scalar(reg)).then(|| self.spill(reg))).collect();
+        for lane in 0..lanes.count {
+            let value = |(&reg, address): (&Reg, &Option<Address>)| {
+                address.map_or(reg, |address| self.spilled_lane(address, self.b.element(reg), lane))
+            };
+            let values: Vec<Reg> = vectors.iter().zip(&spilled).map(value).collect();
+            add_lane(self, &values);
+        }
+        self.b.release_stack(mark);
+    }
+
+    /// A scalar, with a value given for each term.
+    fn with_terms(&mut self, expr: &Expr, terms: &[&Expr], values: &[Reg]) -> Reg {
+        match (terms.iter().position(|term| std::ptr::eq(*term, expr)), &expr.kind) {
+            (Some(at), _) => values[at],
+            (None, ExprKind::Binary(op, _, a, b)) => {
+                let [a, b] = [a, b].map(|operand| self.with_terms(operand, terms, values));
+                self.b.binary(*op, a, b)
+            }
+            (None, ExprKind::Convert(operand)) => {
+                let operand = self.with_terms(operand, terms, values);
+                self.b.convert(operand, expr.ty)
+            }
+            (None, _) => self.expr(expr, &Active::SCALAR),
+        }
+    }
+
+    fn spilled_lane(&mut self, vector: Address, element: Type, lane: u32) -> Reg {
+        let address = Address { offset: vector.offset + (lane * element.bytes()) as i32, ..vector };
+        self.b.here(Shape::Scalar(element), Op::Load { element, address, mask: None })
+    }
+
     fn combine(&mut self, target: &Access, partial: &Partial, lanes: u32) {
         let vector = self.pairwise(partial.combine, partial.sums.clone());
         let (address, element) = (self.spill(vector), self.b.element(vector));
-        let lane =
-            |lane: u32| Address { offset: address.offset + (lane * element.bytes()) as i32, ..address };
-        let load =
-            |at| self.b.here(Shape::Scalar(element), Op::Load { element, address: lane(at), mask: None });
-        let scalars = (0..lanes).map(load).collect();
+        let scalars = (0..lanes).map(|lane| self.spilled_lane(address, element, lane)).collect();
         self.b.release_stack(address);
         let (total, before) = (self.pairwise(partial.combine, scalars), self.read(target, &Active::SCALAR));
         let after = self.b.binary(partial.combine, total, before);

@@ -1,7 +1,7 @@
 //! Selections in a vector loop: the lanes look whether anything would change, and only then take turns.
 
 use nestwise_ir::{Access, Comparison, Statement, Type};
-use nestwise_transforms::Item;
+use nestwise_transforms::{Item, ordered_terms};
 
 use super::bounds::statements;
 use super::lanes::{Active, Copy};
@@ -17,6 +17,9 @@ impl Lowering<'_> {
             &super::statement::tests(all[0], place, copy),
             &Active::of(place),
             &mut |this, active| {
+                if let ([sum], Some(terms)) = (&members[..], ordered_terms(&members[0])) {
+                    return this.sum_in_order(sum, &terms, active);
+                }
                 let changes = this.would_change(&members, active);
                 this.where_true(changes, active, |this, _| {
                     let read = members

@@ -22,6 +22,8 @@ pub struct Body {
     /// Rows that it goes along at once.
     pub streams: f64,
     pub is_host: bool,
+    /// The original's team meets after its threaded loop, however short that is.
+    pub has_barrier: bool,
     /// Its innermost loop also has statements of another domain.
     pub has_company: bool,
     /// Set when it only fills a panel.
@@ -64,6 +66,7 @@ impl Body {
             references: references(&code, all_accesses.collect()),
             skipped_from: code.shared_condition().filter(|_| code.is_host),
             task_weight: accesses.div_ceil(4) as f64 / in_vectors,
+            has_barrier: false,
             has_company: false,
             fill: None,
             levels: code.levels,

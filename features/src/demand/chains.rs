@@ -34,6 +34,7 @@ pub fn recurrences(code: &Code) -> Vec<f64> {
 fn end_of(expr: &Expr, loaded: &dyn Fn(&Access) -> f64) -> f64 {
     let cycles = match &expr.kind {
         ExprKind::Load(access) => return loaded(access),
+        _ if let Some(usual) = expr.mended_value() => return end_of(usual, loaded),
         ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, ..) | ExprKind::Call(MathFunction::Sqrt, ..) => 15.0,
         ExprKind::Call(function, ..) if !function.runs_in_vectors(false) => 40.0,
         ExprKind::Binary(..) | ExprKind::Call(..) | ExprKind::Convert(_) if expr.ty.is_float() => 4.0,

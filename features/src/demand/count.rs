@@ -112,6 +112,12 @@ impl<'a> Run<'a> {
         let Some(depth) = self.threaded else { return 1.0 };
         let (levels, launches) = (&self.body.levels, self.starts(depth));
         entry[Term::TaskLoops as usize] += launches;
+        if self.body.is_host {
+            entry[Term::Launches as usize] +=
+                if self.body.has_barrier && workload.threads > 1 { launches } else { 0.0 };
+            let parts = self.rounds[depth].groups.max(1.0);
+            return parts / (parts / workload.threads as f64).ceil();
+        }
         let threads = (self.task_work(depth) / TASK_GRAIN as f64).floor().min(workload.threads as f64);
         if threads < 2.0 {
             return 1.0;

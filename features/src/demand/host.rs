@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use nestwise_ir::{
-    Access, Affine, Array, BinaryOp, Cond, Counter, Expr, ExprKind, MathFunction, Nest, Node, Statement,
+    Access, Affine, Array, BinaryOp, Cond, Counter, Expr, ExprKind, MathFunction, Nest, Node, Sharing,
+    Statement,
 };
 use nestwise_transforms::symbols::{level, replace_counters};
 use nestwise_transforms::{Home, Movement, Threads, VectorUnit, elements_apart, linear, movement, outline};
@@ -51,7 +52,7 @@ impl Default for HostCompiler {
 }
 
 impl Sketch {
-    /// `is_threaded` says that a pragma shares out its outer loops.
+    /// `is_threaded` says that there is a team for the loops that the source shares out.
     pub fn of_original(nest: &Nest, host: HostCompiler, is_threaded: bool) -> Sketch {
         let (nest, mut walk) = (outline(nest), Walk { loop_count: 1, found: Vec::new() });
         let outside =
@@ -68,8 +69,11 @@ impl Sketch {
         let body = |together: &[(Statement, Around)]| {
             let first = &together[0].1;
             let domain = Domain::new(&first.counters, &first.domain);
+            let sharing = |depth: usize| nest.counters[first.counters[depth]].sharing;
+            let shared =
+                (0..first.counters.len()).find(|&depth| is_threaded && sharing(depth) != Sharing::Alone);
             let level = |(depth, &number): (usize, &usize)| Level {
-                threads: if is_threaded && depth < 2 { Threads::Parallel } else { Threads::One },
+                threads: if shared == Some(depth) { Threads::Parallel } else { Threads::One },
                 ..Level::plain(number, Role::Points(depth), domain.is_ragged(depth))
             };
             let mut code = Code {
@@ -83,7 +87,10 @@ impl Sketch {
                 folds: false,
             };
             vectorize(&mut code, host, first.constant_trips);
-            Body::new(domain, code)
+            Body {
+                has_barrier: shared.is_some_and(|depth| sharing(depth) == Sharing::Awaited),
+                ..Body::new(domain, code)
+            }
         };
         Sketch {
             bodies: walk.found.chunk_by(|a, b| a.1 == b.1).map(body).collect(),
@@ -210,7 +217,9 @@ fn has_vector_form(code: &Code, statement: &Statement, inner: usize) -> bool {
     let mut has_form = statement.when.is_none()
         || code.unit.bytes >= MASKED_VECTOR_BYTES
         || code.shared_condition().is_some();
+    has_form &= !keeps_best(code, statement, inner);
     statement.visit(&mut |expr: &Expr| match &expr.kind {
+        _ if expr.mended_value().is_some() => has_form = false,
         ExprKind::Call(MathFunction::Sqrt, allowed, _) => has_form &= allowed.ignore_errno,
         ExprKind::Call(function, allowed, _) => {
             has_form &= allowed.approximate && function.runs_in_vectors(true)
@@ -227,4 +236,13 @@ fn has_vector_form(code: &Code, statement: &Statement, inner: usize) -> bool {
     let is_straight =
         |access: &&Access| access.subscripts.iter().all(|index| linear::is_linear_in(index, level(inner)));
     has_form && is_near(&statement.target) && statement.accesses().iter().all(is_straight)
+}
+
+/// Whether a test on its own target decides if it runs, as in a search or an argmax.
+fn keeps_best(code: &Code, statement: &Statement, inner: usize) -> bool {
+    let earlier = code.statements.iter().take_while(|other| !std::ptr::eq(**other, statement));
+    let is_tested = earlier.copied().any(|other| other.loads().contains(&&statement.target));
+    statement.when.is_some()
+        && code.loops_moving(&statement.target) & bit(inner) == 0
+        && (statement.search_test().is_some() || is_tested && !statement.value.is_sum())
 }

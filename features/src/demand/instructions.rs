@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use nestwise_ir::{Access, BinaryOp, Expr, ExprKind, MathFunction, Statement};
 use nestwise_transforms::symbols::level;
-use nestwise_transforms::{Movement, elements_apart, movement};
+use nestwise_transforms::{Movement, elements_apart, movement, ordered_terms};
 
 use super::Term;
 use super::body::{Code, Loops, bit, depth_inside, later};
@@ -102,6 +102,12 @@ impl<'a> Lister<'a> {
     /// Gives the loops that it depends on.
     fn value(&mut self, expr: &'a Expr) -> Loops {
         if let Some(&loops) = self.values.get(expr) {
+            return loops;
+        }
+        if let Some(usual) = expr.mended_value() {
+            let loops = self.value(usual);
+            self.add(Term::Operations, loops, if self.code.is_host { 1.0 } else { 2.0 });
+            self.values.insert(expr, loops);
             return loops;
         }
         let mut loops = expr.operands().into_iter().fold(0, |loops, operand| loops | self.value(operand));
@@ -275,6 +281,13 @@ impl<'a> Lister<'a> {
                 inner + 1,
                 cycles,
             );
+            // But at a sum in order.
+            if code.folds && !code.is_host && code.lane() == Some(inner) && ordered_terms(statement).is_some()
+            {
+                let lanes = code.levels[inner].lanes;
+                self.add_at(Term::Chains, code.all_loops(), inner + 1, cycles * (lanes - 1.0));
+                self.add(Term::Loads, code.all_loops(), lanes);
+            }
         }
 
         let Some(outer) = inner.checked_sub(1) else { return };

@@ -165,6 +165,7 @@ fn filling(PanelFill { source, scope, .. }: &PanelFill, reader: &Code, domain: &
         task_weight: 0.0,
         streams: 0.0,
         is_host: false,
+        has_barrier: false,
         has_company: false,
         fill: Some(Fill { scope: *scope, transposed: is_transposed.then_some(per_line) }),
     }

@@ -12,7 +12,7 @@ use super::{Counts, Sketch, Term, Workload};
 /// each core has its own.
 const CACHES: [(f64, Term, Option<Term>, bool); 3] = [
     (28e3, Term::SecondLevelLines, Some(Term::NearRows), true),
-    (750e3, Term::ThirdLevelLines, Some(Term::FarRows), true),
+    (480e3, Term::ThirdLevelLines, Some(Term::FarRows), true),
     (12e6, Term::MemoryLines, None, false),
 ];
 

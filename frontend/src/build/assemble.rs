@@ -14,7 +14,7 @@ use super::entry::{Address, Entry, Source};
 use super::poly::Poly;
 use super::shapes::{Shape, Shaper};
 use super::value::{Base, Dimension, Place, Pointer, Table, bytes};
-use super::{Builder, Exits, Language, Modelled};
+use super::{Builder, DraftCounter, Exits, Language, Modelled};
 use crate::limits;
 
 /// The memory that several places share.
@@ -78,7 +78,8 @@ impl<L: Language> Builder<L> {
                 .push(ParamInfo { name: self.values.name(param).to_owned(), ty: self.values.ty(param) });
         }
         for counter in counters.into_iter().map(|counter| &self.counters[counter]) {
-            nest.counters.push(CounterInfo { name: counter.name.clone(), source_step: counter.source_step });
+            let DraftCounter { source_step, sharing, .. } = *counter;
+            nest.counters.push(CounterInfo { name: counter.name.clone(), source_step, sharing });
         }
         let addresses =
             arrays.list.into_iter().map(|(info, address)| (nest.arrays.push(info), address).1).collect();

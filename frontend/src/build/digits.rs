@@ -85,7 +85,8 @@ impl<L: Language> Builder<L> {
         }));
         let Some(radix) = radices.get(outer.len()) else { return body(self, value(0) - last_digit) };
         let fresh = self.new_counter()?;
-        self.counters[fresh] = DraftCounter { name: "row".to_owned(), source_step: 1, bounds: None };
+        self.counters[fresh] =
+            DraftCounter { name: "row".to_owned(), source_step: 1, ..DraftCounter::default() };
         let digit = if outer.len() + 1 == radices.len() { last_digit } else { fresh };
         let bounds = Bounds::up_to(self.radix(radix)?);
         self.enter_loop(digit, 0.into(), &bounds, |builder| {

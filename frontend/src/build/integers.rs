@@ -215,6 +215,9 @@ impl<L: Language> Builder<L> {
                     }
                     return Some(Index { needs, ..digit });
                 }
+                if let Some(quotient) = (op == BinaryOp::Div).then(|| self.whole_quotient(a, b)).flatten() {
+                    return Some(quotient);
+                }
                 let divisor = constant.filter(|divisor| (1..1 << 30).contains(divisor));
                 if op == BinaryOp::Rem && divisor.is_none_or(|divisor| divisor >= LEAST_PERIOD) {
                     return self.periodic(a, b).or_else(|| self.truncated(op, a, divisor?));
@@ -223,6 +226,32 @@ impl<L: Language> Builder<L> {
             }
             _ => None,
         }
+    }
+
+    /// The number of a group, as in `(row * columns + start) / size` where `start` steps by `size`.
+    /// The guard checks that the groups also divide the other terms.
+    fn whole_quotient(&mut self, a: &Number, b: &Number) -> Option<Index> {
+        let size = &b.index.as_ref()?.poly;
+        let (moving, rest) =
+            a.index.as_ref()?.poly.split().filter(|_| size.degree() > 0 && !size.varies())?;
+        moving.values().find(|step| step.divide_exactly(size).is_some())?;
+        let (dividend, divisor) = (self.exact(a)?, self.exact(b).filter(|divisor| divisor.poly == *size)?);
+        let mut needs = [dividend.needs, divisor.needs, vec![Cond::less(0, self.affine(size)?)]].concat();
+        let mut poly = Poly::default();
+        for (unit, factor) in
+            moving.into_iter().map(|(atom, step)| (atom.into(), step)).chain([(Poly::from(1), rest)])
+        {
+            let (mut whole, left) = factor.divide(size);
+            if !left.is_zero() {
+                left.as_constant().is_none().then_some(())?;
+                let [left, size] = [&left, size].map(|poly| self.poly_expr(poly, Type::I64));
+                let remainder = plain(BinaryOp::Rem, left.clone(), size.clone());
+                needs.push(self.flag(Expr::compare(Comparison::Eq, remainder, Expr::integer(Type::I64, 0))));
+                whole = whole + self.computed(plain(BinaryOp::Div, left, size));
+            }
+            poly = poly + whole * unit;
+        }
+        (!self.source.is_standalone()).then_some(Index { poly, exact: true, needs })
     }
 
     fn floored(&mut self, a: &Number, apply: impl FnOnce(Affine) -> Option<Affine>) -> Option<Index> {

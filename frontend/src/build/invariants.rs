@@ -175,7 +175,8 @@ impl<L: Language> Builder<L> {
             return None;
         }
         complete &= self.context.survived.is_empty();
-        let mut parts = [&self.context.assumed[..], &self.context.survived, &[cond]].concat();
+        let assumed = self.context.assumed.iter().filter(|assumed| !self.awaits_load(assumed));
+        let mut parts: Vec<Cond> = assumed.chain(&self.context.survived).cloned().chain([cond]).collect();
         let whole = test(Cond::all(parts.clone()));
         // The host takes a `U64` with its top bit set as negative; the guard refuses it only later.
         visit_atoms(&whole, &mut |atom| match atom {
@@ -193,6 +194,16 @@ impl<L: Language> Builder<L> {
             }
         }
         Some((Cond::all(parts), complete))
+    }
+
+    /// A loop assumes things of its steps before its body reads them. Nothing on the way here relies on those.
+    fn awaits_load(&self, assumption: &Cond) -> bool {
+        let mut inputs = BTreeSet::new();
+        self.values.collect(&test(assumption.clone()), &mut inputs);
+        let is_unread = |input: Param| self.values.loads.iter().all(|load| load.0 != input);
+        inputs
+            .into_iter()
+            .any(|input| matches!(self.values.source(input), Source::Memory(..)) && is_unread(input))
     }
 
     pub fn is_null(&mut self, pointer: &Pointer) -> Option<Cond> {

@@ -30,7 +30,8 @@ impl<L: Language> Builder<L> {
         body: impl Fn(&mut Self, Poly) -> Modelled<()>,
     ) -> Modelled<()> {
         let counter = self.new_counter()?;
-        self.counters[counter] = DraftCounter { name: "element".to_owned(), source_step: 1, bounds: None };
+        self.counters[counter] =
+            DraftCounter { name: "element".to_owned(), source_step: 1, ..DraftCounter::default() };
         let radices = self.radices(counter, count).unwrap_or_else(|| vec![count.clone()]);
         self.enter_digits(counter, &radices, &mut |builder, passed| body(builder, passed + counter))
     }

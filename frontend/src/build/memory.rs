@@ -94,6 +94,22 @@ impl<L: Language> Builder<L> {
         self.lessons.written.contains(&Self::written_key(pointer))
     }
 
+    /// Whether it may load what a store at `pointer` changes, for all that the guard keeps apart.
+    pub fn may_read(&self, expr: &ir::Expr, pointer: &Pointer) -> bool {
+        let takes_turns = |pointer: &Pointer| matches!(pointer.base, Base::Row(Table::Built(_), _));
+        let mut found = false;
+        expr.visit(&mut |part| {
+            if let ir::ExprKind::Load(access) = &part.kind
+                && let Place::Element(read, ty) = &self.places[access.array.index()]
+            {
+                let is_same_base = Self::written_key(read).0 == Self::written_key(pointer).0;
+                let is_next_member = read.offset() - pointer.offset() == i128::from(ty.bytes()).into();
+                found |= takes_turns(read) || takes_turns(pointer) || is_same_base && !is_next_member;
+            }
+        });
+        found
+    }
+
     pub fn element(&mut self, pointer: &Pointer, ty: ir::Type) -> Modelled<Access> {
         self.assume_all(&pointer.needs)?;
         let offset = pointer.offset();

@@ -26,7 +26,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use indexmap::IndexSet;
-use nestwise_ir::{Access, Affine, Array, Counter, Nest, Param, Permissions};
+use nestwise_ir::{Access, Affine, Array, Counter, Nest, Param, Permissions, Sharing};
 use rustc_hash::FxHashSet;
 
 use self::context::Context;
@@ -76,6 +76,8 @@ pub struct Lessons {
     pub tables: BTreeSet<Param>,
     /// Variables whose address the nest takes.
     pub untracked: BTreeSet<Variable>,
+    /// An address may depend on a choice that data makes.
+    pub has_choices: bool,
     /// The loops to unroll, by their places in the source.
     pub unrolled: BTreeSet<usize>,
     /// For flat loops with this trip count, the weights of their counters' digits.
@@ -93,6 +95,7 @@ pub struct LocalInfo {
 pub struct DraftCounter {
     pub name: String,
     pub source_step: i64,
+    pub sharing: Sharing,
     pub bounds: Option<(Affine, Affine)>,
 }
 
@@ -140,8 +143,8 @@ fn passes<L: Language>(
         let exits = region(&mut builder);
         builder.learn_rows();
         let learned = &builder.lessons;
-        let may_mend = (&learned.tables, &learned.unrolled, &learned.cuts)
-            != (&known.tables, &known.unrolled, &known.cuts);
+        let may_mend = (&learned.tables, &learned.unrolled, &learned.cuts, learned.has_choices)
+            != (&known.tables, &known.unrolled, &known.cuts, known.has_choices);
         if *learned == known || exits.is_err() && !may_mend {
             let reshaped = !known.unrolled.is_empty() || !known.cuts.is_empty();
             return (exits.and_then(|exits| builder.assemble(exits)), reshaped);

@@ -8,6 +8,8 @@ use super::poly::Poly;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     Number(Number),
+    /// The real part and the imaginary one.
+    Complex(Box<[Expr; 2]>),
     Pointer(Pointer),
     /// The struct at this address.
     Record(Pointer),

@@ -16,6 +16,9 @@ pub const BELIEFS: &str = "enum { nestwise_beliefs_hold = sizeof(void *) == 8 &&
     && sizeof(struct { char a; double b; char c; short d; char e; int f; char g; long h; char i; void *j; \
     char k; float l; char m; long double n; }) == 96 };\n";
 
+/// The result of a search, which is no variable of the program.
+pub const SKIPPED: &str = "nestwise_skipped";
+
 const LONGEST_REPEATED: usize = 100;
 
 /// The pieces of a rewritten site that do not depend on its hookup.
@@ -88,7 +91,7 @@ struct Printer<'p, 'a> {
 
 impl Printer<'_, '_> {
     fn name(&self, variable: Variable) -> &str {
-        self.program.variables[variable].name
+        self.program.variables.get(variable).map_or(SKIPPED, |info| info.name)
     }
 
     /// Declares and loads the values in memory that these expressions need.

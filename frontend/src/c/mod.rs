@@ -5,6 +5,7 @@ pub mod function;
 mod liveness;
 mod model;
 mod patch;
+mod resume;
 mod sites;
 pub mod syntax;
 pub mod unit;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::resume::Resume;
 use super::sites::Found;
 use crate::Hookup;
 use crate::c::emit::{EntryCode, entry_code};
@@ -24,6 +25,9 @@ struct Entry {
     /// The variables that wait in memory while a short loop's large path calls out. Were they in registers,
     /// the small path would pay for saving those.
     parked: Vec<String>,
+    resume: Option<Resume>,
+    /// The bytes of a `for` loop's first clause, and the line markers at its start and end.
+    init: Option<(Range<usize>, [Vec<u8>; 2])>,
 }
 
 /// Takes patches in source order, the outer before the inner.
@@ -38,17 +42,20 @@ pub struct Patcher<'a> {
 impl Patch {
     pub fn new(program: &Program, found: &Found) -> Patch {
         let statements = found.statements;
-        let start = statements[0].start;
-        let last = program.tokens.list[statements[statements.len() - 1].tokens.end - 1];
-        Patch {
-            bytes: start.offset as usize..last.end as usize,
-            markers: [marker(program, start), marker(program, last.place)],
-            entry: found.model.as_ref().ok().map(|model| Entry {
-                code: entry_code(program, model),
-                duplicated: found.depth == 1,
-                parked: unchanging_variables(program, statements),
-            }),
-        }
+        let span = |start: Place, last: &Stmt| {
+            let last = program.tokens.list[last.tokens.end - 1];
+            (start.offset as usize..last.end as usize, [marker(program, start), marker(program, last.place)])
+        };
+        let init = statements[0].as_loop().and_then(|inner| inner.init.as_ref());
+        let entry = found.model.as_ref().ok().map(|model| Entry {
+            code: entry_code(program, model),
+            duplicated: found.depth == 1,
+            parked: unchanging_variables(program, statements),
+            resume: model.resumption.as_ref().map(|resumption| Resume::new(program, resumption)),
+            init: init.map(|init| span(program.tokens.list[init.tokens.start].place, init)),
+        });
+        let (bytes, markers) = span(statements[0].start, &statements[statements.len() - 1]);
+        Patch { bytes, markers, entry }
     }
 }
 
@@ -70,8 +77,19 @@ impl<'a> Patcher<'a> {
         let pieces = entry.around_original(hookup);
         let Some((last, others)) = pieces.split_last() else { return };
         for piece in others {
-            self.insert(piece, &patch.markers[0]);
-            self.text.extend(&self.source[patch.bytes.clone()]);
+            match (&entry.resume, &entry.init) {
+                (Some(resume), Some((init, markers))) => {
+                    self.insert(piece, &markers[0]);
+                    self.text.extend(&self.source[init.clone()]);
+                    self.insert(&format!("{} for (;", resume.advance), &markers[1]);
+                    self.text.extend(&self.source[init.end..patch.bytes.end]);
+                }
+                (resume, _) => {
+                    let advance = resume.as_ref().map_or("", |resume| &resume.advance);
+                    self.insert(&format!("{piece}{advance}"), &patch.markers[0]);
+                    self.text.extend(&self.source[patch.bytes.clone()]);
+                }
+            }
         }
         self.insert(last, &patch.markers[1]);
         self.copied = patch.bytes.end;
@@ -108,7 +126,10 @@ impl Entry {
         let test = format!("{before_test}if (__builtin_expect({conditions} && {work} >= ({least_work}), 0))");
         let state = format!("unsigned long long nestwise_state[3]; {own_memory}");
         let frame = format!("const long nestwise_work = {work}; {frame}nestwise_state[0] = 0; ");
-        if self.duplicated {
+        if let Some(resume) = &self.resume {
+            let attempt = format!("{frame}if ({enter}) {{ {after_success}}} else");
+            vec![resume.opening(&test, least_work, &state, &attempt, &leave), "}".to_owned()]
+        } else if self.duplicated {
             let each = |write: fn(&String) -> String| self.parked.iter().map(write).collect::<String>();
             let park = each(|name| format!("__typeof__({name}) volatile nestwise_parked_{name} = {name}; "));
             // A constant must stay one: the host compiler folds calls such as `pow` by it.

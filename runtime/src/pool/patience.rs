@@ -5,14 +5,21 @@ use std::time::Duration;
 /// Stalls may take one part in so many of the time.
 const STALL_WEIGHT: u32 = 8;
 /// A worker may be this much later than the caller without having lost its core.
-const SLACK: Duration = Duration::from_micros(100);
+const SLACK: Duration = Duration::from_micros(250);
 const MOST_CREDIT: Duration = Duration::from_millis(50);
 const REST_PER_DEBT: u32 = 4;
 const LONGEST_REST: Duration = Duration::from_millis(400);
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Patience {
     credit: Duration,
+}
+
+/// A worker that is just starting may well be late.
+impl Default for Patience {
+    fn default() -> Patience {
+        Patience { credit: MOST_CREDIT }
+    }
 }
 
 impl Patience {
@@ -43,6 +50,6 @@ mod tests {
 
     #[test]
     fn frequent_stalls_rest_the_threads_and_rare_ones_do_not() {
-        assert_eq!((rests(40), rests(1000)), (100, 0));
+        assert_eq!((rests(40), rests(1000)), (99, 0));
     }
 }

@@ -154,7 +154,7 @@ fn grounds(optimization: &Optimization, planner: &Planner) -> String {
 
 fn predicted(Prediction { assumed_trips, threads, seconds, original_seconds, .. }: &Prediction) -> String {
     let threads = if *threads > 1 { format!(" on {threads} threads") } else { String::new() };
-    let sizes = assumed_trips.map_or(String::new(), |trips| format!(", if each unknown size is {trips}"));
+    let sizes = assumed_trips.map_or(String::new(), |trips| format!(", with unknown sizes of up to {trips}"));
     format!("{}{threads} against {}{sizes}", time(*seconds), time(*original_seconds))
 }
 

@@ -15,15 +15,15 @@ pub type Shape = Vec<BTreeMap<String, i64>>;
 
 #[derive(Clone)]
 pub struct Array {
-    name: String,
-    element: Type,
-    shape: usize,
-    spelling: Spelling,
+    pub name: String,
+    pub element: Type,
+    pub shape: usize,
+    pub spelling: Spelling,
     written: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Spelling {
+pub enum Spelling {
     Flat,
     /// Flat, through a pointer in a struct.
     Member,
@@ -180,7 +180,7 @@ impl Generator {
         Scalar { name: self.spell(&array, &subscripts), is_float: array.element.is_float() }
     }
 
-    fn require(&mut self, shape: usize, dimension: usize, sizes: &str, constant: i64) {
+    pub(super) fn require(&mut self, shape: usize, dimension: usize, sizes: &str, constant: i64) {
         let known = self.shapes[shape][dimension].entry(sizes.into()).or_insert(constant);
         *known = constant.max(*known);
     }
@@ -236,7 +236,7 @@ impl Generator {
         }
     }
 
-    fn array_of(&mut self, rank: usize, written: bool, is_float: Option<bool>) -> Array {
+    pub(super) fn array_of(&mut self, rank: usize, written: bool, is_float: Option<bool>) -> Array {
         let fits = |array: &&Array| {
             (self.shapes[array.shape].len(), array.written) == (rank, written)
                 && is_float.is_none_or(|is_float| array.element.is_float() == is_float)
@@ -269,7 +269,7 @@ impl Generator {
         array
     }
 
-    fn spell(&mut self, array: &Array, subscripts: &[String]) -> String {
+    pub(super) fn spell(&mut self, array: &Array, subscripts: &[String]) -> String {
         let name = &array.name;
         let grouped = |text: &String| if text.contains(' ') { format!("({text})") } else { text.clone() };
         let flat = subscripts.iter().enumerate().fold("0".into(), |outer: String, (dimension, subscript)| {

@@ -6,6 +6,7 @@
 
 mod arrays;
 mod expressions;
+mod idioms;
 mod loops;
 mod statements;
 

@@ -57,6 +57,9 @@ impl Generator {
         if is_innermost && !self.style.licensed && self.chance(0.05) {
             return vec![self.rival_branches()];
         }
+        if is_innermost && !self.style.licensed && self.chance(0.12) {
+            return vec![self.idiom()];
+        }
         if self.style.orders_errors && self.chance(0.6) {
             return vec![self.failing_call()];
         }

@@ -5,6 +5,7 @@
 #define KERNEL
 #define TIMED(call) call
 #define size(argc, argv, usual, largest) (4 + trip_count((usual) <= 110 ? 14 : (usual) < 4000 ? 45 : 130))
+#define extent(argc, argv, at, usual) (1 + trip_count(30))
 #define rand() draw(0, 1 << 30)
 #define main corpus_main
 

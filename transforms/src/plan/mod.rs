@@ -92,7 +92,7 @@ impl Plan {
                 leads.map_or(0, |members| members.len()),
                 split_by_tasks(model, position).map(|split| split.0),
             );
-            let placed = Placed::at(model, position)?.without_fused_chain(&position.loops);
+            let placed = Placed::at(model, position)?.without_fused_chain(&position.loops, selection > 0);
             Some(Placed { selection, among_tasks, ..placed })
         };
         let placed: Option<_> = positions.iter().map(place).collect();

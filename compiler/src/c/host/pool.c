@@ -11,6 +11,8 @@ static int nestwise_start_thread(unsigned long *, const void *, void *(*)(void *
     __attribute__((__weakref__("pthread_create")));
 static int nestwise_join_thread(unsigned long, void **) __attribute__((__weakref__("pthread_join")));
 static int nestwise_set_cancel_state(int, int *) __attribute__((__weakref__("pthread_setcancelstate")));
+static int nestwise_set_thread_cores(unsigned long, unsigned long, const void *)
+    __attribute__((__weakref__("pthread_setaffinity_np")));
 static int nestwise_places(void) __attribute__((__weakref__("omp_get_num_places")));
 static int nestwise_place_size(int) __attribute__((__weakref__("omp_get_place_num_procs")));
 static void nestwise_place_cores(int, int *) __attribute__((__weakref__("omp_get_place_proc_ids")));
@@ -27,36 +29,36 @@ struct nestwise_pool {
   struct nestwise_job *job;
   /* The process in which a thread holds the pool, or 0. What follows is the holder's. */
   long holder __attribute__((__aligned__(128)));
-  long process, hired, credit;
+  long process, hired, debt, avoided_core;
   unsigned long rests_from, rests_for;
   unsigned long threads[nestwise_most_workers];
 };
-__attribute__((__weak__, __visibility__("hidden"))) struct nestwise_pool nestwise_pool_2;
+__attribute__((__weak__, __visibility__("hidden"))) struct nestwise_pool nestwise_pool_3;
 
 static void nestwise_next_round(unsigned open) {
-  __atomic_fetch_add(&nestwise_pool_2.gate, nestwise_round | open, nestwise_ordered);
-  if (__atomic_load_n(&nestwise_pool_2.sleepers, nestwise_ordered))
-    nestwise_system(nestwise_sys_futex, (long)&nestwise_pool_2.gate, nestwise_futex_wake, nestwise_most_workers, 0, 0);
+  __atomic_fetch_add(&nestwise_pool_3.gate, nestwise_round | open, nestwise_ordered);
+  if (__atomic_load_n(&nestwise_pool_3.sleepers, nestwise_ordered))
+    nestwise_system(nestwise_sys_futex, (long)&nestwise_pool_3.gate, nestwise_futex_wake, nestwise_most_workers, 0, 0);
 }
 
 static void nestwise_retire(void) {
-  __atomic_store_n(&nestwise_pool_2.retiring, 1, nestwise_ordered);
+  __atomic_store_n(&nestwise_pool_3.retiring, 1, nestwise_ordered);
   nestwise_next_round(0);
 }
 
 static int nestwise_lock_pool(void) {
-  struct nestwise_pool *const pool = &nestwise_pool_2;
+  struct nestwise_pool *const pool = &nestwise_pool_3;
   const long process = nestwise_system(nestwise_sys_getpid, 0, 0, 0, 0, 0);
   if (__atomic_exchange_n(&pool->holder, process, nestwise_acquire) == process) return 0;
   if (pool->process != process) pool->process = process, pool->hired = pool->gate = pool->sleepers = pool->retiring = 0;
   return 1;
 }
 
-static void nestwise_unlock_pool(void) { __atomic_store_n(&nestwise_pool_2.holder, 0, nestwise_releasing); }
+static void nestwise_unlock_pool(void) { __atomic_store_n(&nestwise_pool_3.holder, 0, nestwise_releasing); }
 
 /* Whether it slept. */
 static int nestwise_await_round(unsigned last_round) {
-  struct nestwise_pool *const pool = &nestwise_pool_2;
+  struct nestwise_pool *const pool = &nestwise_pool_3;
   const long began = nestwise_cycles(), timed_out = -110, patience[2] = {0, 50000000};
   unsigned gate;
   int slept = 0;
@@ -87,7 +89,7 @@ static void nestwise_take_place(long worker) {
 }
 
 static void *nestwise_work(void *number) {
-  struct nestwise_pool *const pool = &nestwise_pool_2;
+  struct nestwise_pool *const pool = &nestwise_pool_3;
   const long worker = (long)number;
   unsigned gate, last_round = -1;
   int woken = 1;
@@ -107,7 +109,7 @@ static void *nestwise_work(void *number) {
 }
 
 static void nestwise_join_workers(void) {
-  struct nestwise_pool *const pool = &nestwise_pool_2;
+  struct nestwise_pool *const pool = &nestwise_pool_3;
   const int disabled = 1;
   int state;
   if (nestwise_set_cancel_state) nestwise_set_cancel_state(disabled, &state);
@@ -141,7 +143,7 @@ static unsigned long nestwise_unless_handled(int signal) {
 }
 
 static void nestwise_hire(long wanted) {
-  struct nestwise_pool *const pool = &nestwise_pool_2;
+  struct nestwise_pool *const pool = &nestwise_pool_3;
   const unsigned long all = nestwise_asynchronous_signals();
   const int error = *nestwise_errno();
   unsigned long own;
@@ -150,8 +152,21 @@ static void nestwise_hire(long wanted) {
   nestwise_system(nestwise_sys_sigprocmask, nestwise_block_signals, (long)&all, (long)&own, 8, 0);
   while (pool->hired < wanted && !nestwise_start_thread(pool->threads + pool->hired, 0, nestwise_work, (void *)(pool->hired + 1)))
     pool->hired++;
+  pool->avoided_core = -1;
   nestwise_system(nestwise_sys_sigprocmask, nestwise_set_signals, (long)&own, 0, 8, 0);
   *nestwise_errno() = error;
+}
+
+/* The kernel likes to start and wake a thread on the caller's core, where it waits for milliseconds. */
+static void nestwise_keep_workers_off(unsigned long core) {
+  struct nestwise_pool *const pool = &nestwise_pool_3;
+  unsigned long cores[nestwise_core_words];
+  long worker;
+  if (pool->avoided_core == (long)core) return;
+  pool->avoided_core = core;
+  if (!nestwise_set_thread_cores || core >= 64 * nestwise_core_words || nestwise_ask(nestwise_places, 0) > 0) return;
+  if (nestwise_allowed_cores(cores) > pool->hired) cores[core / 64] &= ~(1UL << core % 64);
+  for (worker = 0; worker < pool->hired; worker++) nestwise_set_thread_cores(pool->threads[worker], sizeof cores, cores);
 }
 
 static void nestwise_leave_pool(struct nestwise_entry *entry) {
@@ -181,21 +196,22 @@ static int nestwise_signal_waits(struct nestwise_entry *entry) {
 
 /* A wait at the join that is longer than the caller's own part is a stall. */
 static void nestwise_judge_threads(long own, long waited) {
-  struct nestwise_pool *const pool = &nestwise_pool_2;
-  const long stall = waited - own - nestwise_millisecond / 8, credit = pool->credit + own - (stall > 0 ? 8 * stall : 0);
-  pool->credit = credit < 0 ? 0 : credit < nestwise_most_credit ? credit : nestwise_most_credit;
+  struct nestwise_pool *const pool = &nestwise_pool_3;
+  const long stall = waited - own - nestwise_millisecond / 4;
+  const long credit = nestwise_most_credit - pool->debt + own - (stall > 0 ? 8 * stall : 0);
+  pool->debt = credit < 0 ? nestwise_most_credit : credit < nestwise_most_credit ? nestwise_most_credit - credit : 0;
   if (credit >= 0) return;
   __atomic_store_n(&pool->rests_from, nestwise_cycles(), nestwise_relaxed);
   __atomic_store_n(&pool->rests_for, -credit < nestwise_longest_rest / 4 ? -4 * credit : nestwise_longest_rest, nestwise_relaxed);
 }
 
 static int nestwise_pool_rests(void) {
-  return nestwise_cycles() - __atomic_load_n(&nestwise_pool_2.rests_from, nestwise_relaxed) <
-         __atomic_load_n(&nestwise_pool_2.rests_for, nestwise_relaxed);
+  return nestwise_cycles() - __atomic_load_n(&nestwise_pool_3.rests_from, nestwise_relaxed) <
+         __atomic_load_n(&nestwise_pool_3.rests_for, nestwise_relaxed);
 }
 
 static void nestwise_pool_for(const struct nestwise_host *host, long task, long env, long count, long in_order) {
-  struct nestwise_pool *const pool = &nestwise_pool_2;
+  struct nestwise_pool *const pool = &nestwise_pool_3;
   struct nestwise_entry *const entry = (struct nestwise_entry *)host;
   struct nestwise_job job __attribute__((__aligned__(64)));
   unsigned long began, ended, spins;
@@ -211,6 +227,7 @@ static void nestwise_pool_for(const struct nestwise_host *host, long task, long 
       break;
     }
     job.core = nestwise_core();
+    nestwise_keep_workers_off(job.core);
     pool->job = &job;
     nestwise_next_round(nestwise_open);
     began = nestwise_cycles();

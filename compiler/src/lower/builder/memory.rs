@@ -63,10 +63,11 @@ impl Builder {
         let outermost = self.unchanged_from(element).max(self.innermost_where(|scope| scope.is_branch));
         let scope = op.operands().iter().map(|&operand| self.scope_of(operand)).fold(outermost, usize::max);
         let value = define(self, scope);
-        let scope = &mut self.scopes[scope];
-        scope.straight.unread.retain(|store| are_apart(&store.0, element));
-        scope.straight.phases.retain(|phase| are_apart(&phase.target, element));
-        scope.loads.push(Known { element: element.clone(), op, stride, value });
+        for around in &mut self.scopes[..=scope] {
+            around.straight.unread.retain(|store| are_apart(&store.0, element));
+            around.straight.phases.retain(|phase| are_apart(&phase.target, element));
+        }
+        self.scopes[scope].loads.push(Known { element: element.clone(), op, stride, value });
         value
     }
 

@@ -96,6 +96,11 @@ impl Builder {
         self.open(Scope { is_branch: true, is_cold, ..Scope::default() });
     }
 
+    /// A cold branch that stores nothing, so that the code around it still counts as straight.
+    pub fn open_aside(&mut self) {
+        self.scopes.push(Scope { is_branch: true, is_cold: true, ..Scope::default() });
+    }
+
     pub fn open_loop(&mut self, written: Vec<Array>) {
         self.open(Scope { written, ..Scope::default() });
     }

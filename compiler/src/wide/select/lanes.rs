@@ -5,7 +5,7 @@ use iced_x86::Mnemonic::*;
 use super::{Selector, by_size, immediate, part};
 use crate::lir::{Reg, Shape};
 use crate::wide::mir::{Class, Operand, Role, Var};
-use crate::wide::shuffle::Words;
+use crate::wide::shuffle::{WithinHalves, Words};
 
 impl Selector<'_> {
     pub(super) fn iota(&mut self, shape: Shape) -> Var {
@@ -84,6 +84,12 @@ impl Selector<'_> {
 
     pub(super) fn shuffle(&mut self, d: Var, sources: [Reg; 2], picks: &[u8]) {
         let (words, [a, b]) = (Words::of(self.ty(sources[0]), picks), sources.map(|reg| self.var(reg)));
+        if let Some(within) = (!self.evex && self.bytes(d) == 32).then(|| WithinHalves::of(picks)).flatten() {
+            let [first, second] = within.operands.map(|halves| self.joined_halves([a, b], halves));
+            let mnemonic = by_size(self.ty(sources[0]), [Vshufps, Vshufpd]);
+            self.compute(mnemonic, d, &[first, second, immediate(within.control)]);
+            return;
+        }
         let control =
             self.pooled(&words.picks.iter().flat_map(|pick| pick.to_le_bytes()).collect::<Vec<_>>());
         if self.evex {
@@ -97,6 +103,22 @@ impl Selector<'_> {
             _ => self.partial(Vpermilps, d, &[self.read(source), self.read(control)]),
         });
         self.compute(Vblendps, d, &[a, b, immediate(words.blend())]);
+    }
+
+    fn joined_halves(&mut self, sources: [Var; 2], halves: [u32; 2]) -> Operand {
+        let [low, high] = halves.map(|half| sources[half as usize / 2]);
+        match halves.map(|half| half % 2) {
+            [0, 1] if low == high => self.read(low),
+            [0, 1] => self.partial(Vblendps, low, &[self.read(low), self.read(high), immediate(0xf0)]),
+            [0, _] => {
+                self.partial(Vinsertf128, low, &[self.read(low), part(high, 16, Role::Read), immediate(1)])
+            }
+            [_, upper] => self.partial(
+                Vperm2f128,
+                low,
+                &[self.read(low), self.read(high), immediate(0x21 | upper << 4)],
+            ),
+        }
     }
 
     /// A variable whose lowest 128 bits are those at `position` in `vector`.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use nestwise_ir::{self as ir, Cond};
 
 use super::Modeller;
+use super::choices::Belief;
 use super::variables::Binding;
 use crate::arithmetic;
 use crate::build::Language;
@@ -49,8 +50,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
         }
         let then = self.arm(cond.clone().map_or(Scope::Data, Scope::If), then)?;
         let otherwise = self.arm(cond.map_or(Scope::Data, |cond| Scope::If(!cond)), otherwise)?;
-        self.join(truth, then, otherwise, line);
-        Ok(())
+        self.join(truth, then, otherwise, line)
     }
 
     /// Both operands have type `ty`.
@@ -100,25 +100,39 @@ impl<'t, 'a> Modeller<'t, 'a> {
             _ if matches!(ty, Type::Void) => Value::Void,
             (Value::Pointer(_), ..) if self.in_trial => Value::Pointer(self.new_local("")),
             _ => {
-                return Err(
-                    self.blocked("chooses between pointers or structs in a way that is not modelled", None)
-                );
+                self.lessons.has_choices = true;
+                return Err(self.blocked(
+                    "chooses between pointers, structs or complex numbers in a way that is not modelled",
+                    Some("assign one or the other under an `if`"),
+                ));
             }
         };
-        self.join(truth, then, otherwise, line);
+        self.join(truth, then, otherwise, line)?;
         Ok(value)
     }
 
-    fn join<T>(&mut self, truth: ir::Expr, then: Arm<'a, T>, otherwise: Arm<'a, T>, line: u32) {
-        let cond = as_cond(&truth);
+    fn join<T>(
+        &mut self,
+        mut truth: ir::Expr,
+        then: Arm<'a, T>,
+        otherwise: Arm<'a, T>,
+        line: u32,
+    ) -> Modelled<()> {
+        let (cond, mut decider) = (as_cond(&truth), None);
         for variable in self.source.bindings.keys().copied().collect::<Vec<_>>() {
-            let known = |arm: &Arm<T>| arm.bindings.get(&variable).and_then(|binding| binding.known.clone());
-            let merged = match (known(&then), known(&otherwise), &cond) {
-                (a, b, _) if a == b => a,
-                (Some(a), Some(b), Some(cond)) => self.merge(variable, cond, a, b),
-                _ => None,
+            let [a, b] = [&then, &otherwise].map(|arm| Belief::of(arm.bindings.get(&variable)));
+            let merged = match (&a.known, &b.known, &cond) {
+                _ if a == b => a,
+                (Some(a), Some(b), Some(cond)) => self.merge(variable, cond, a.clone(), b.clone()).into(),
+                _ if self.follows_choices() && a.locates() && b.locates() => {
+                    if decider.is_none() {
+                        truth = self.decider(truth)?;
+                    }
+                    Belief::either(decider.insert(truth.clone()).clone(), [a, b])
+                }
+                _ => Belief::default(),
             };
-            self.remember(variable, merged);
+            self.believe(variable, merged);
         }
         let (then, otherwise) = (then.steps, otherwise.steps);
         if !then.is_empty() || !otherwise.is_empty() {
@@ -127,6 +141,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
                 None => Step::When { truth, then, otherwise, line },
             });
         }
+        Ok(())
     }
 
     fn merge(&mut self, variable: Variable, cond: &Cond, then: Value, otherwise: Value) -> Option<Value> {

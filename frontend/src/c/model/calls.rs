@@ -16,8 +16,12 @@ use crate::limits;
 /// A longer argument is computed once into a variable, rather than wherever the callee uses it.
 const LONGEST_SUBSTITUTED: usize = 8;
 
+const MAGNITUDES: [&str; 5] = ["fabs", "fabsf", "abs", "labs", "llabs"];
 /// Beside the math library's, those that compilers expand even where the program defines them.
-const OTHER_BUILTINS: [&str; 7] = ["fabs", "fabsf", "abs", "labs", "llabs", "memset", "memcpy"];
+const OTHER_BUILTINS: [&str; 13] = [
+    "fabs", "fabsf", "abs", "labs", "llabs", "memset", "memcpy", "creal", "crealf", "cimag", "cimagf",
+    "conj", "conjf",
+];
 
 impl<'t, 'a> Modeller<'t, 'a> {
     pub(super) fn call(
@@ -151,6 +155,15 @@ impl<'t, 'a> Modeller<'t, 'a> {
         let value = self.read(result);
         self.source.bindings.remove(&result);
         value
+    }
+
+    /// Whether it assigns nothing, and calls nothing but `abs` and `fabs`.
+    pub(super) fn is_pure(&self, expr: &Expr<'a>) -> bool {
+        !Syntax::Expr(expr).any(&mut |node| match node.expr_kind() {
+            Some(ExprKind::Call(callee, _)) => !matches!(callee.kind, ExprKind::Function(name)
+                if MAGNITUDES.contains(&name.trim_start_matches("__builtin_")) && self.source.program.body_of(name).is_none()),
+            kind => matches!(kind, Some(ExprKind::Assign(..) | ExprKind::Statements(_))),
+        })
     }
 
     /// Whether it may write anything but its own variables.

@@ -12,7 +12,7 @@ use crate::c::syntax::ast::{ExprKind, Program, StmtKind, Syntax};
 
 const BUILTINS: [&str; 4] = ["__builtin_trap", "__builtin_abort", "__builtin_exit", "__builtin_unreachable"];
 /// How many functions of the file may stand between a check and the end.
-const CALL_DEPTH: usize = 2;
+pub(super) const CALL_DEPTH: usize = 2;
 const REMEDY: &str = "check it in a loop of its own, before the nest";
 
 impl<'a> Modeller<'_, 'a> {
@@ -37,7 +37,7 @@ impl<'a> Modeller<'_, 'a> {
     }
 }
 
-fn ends_program(program: &Program, code: Syntax, depth: usize) -> bool {
+pub(super) fn ends_program(program: &Program, code: Syntax, depth: usize) -> bool {
     match (code.stmt_kind(), code.expr_kind()) {
         (Some(StmtKind::Block(list)), _) => {
             list.last().is_some_and(|last| ends_program(program, Syntax::Stmt(last), depth))

@@ -23,7 +23,10 @@ impl<'t, 'a> Modeller<'t, 'a> {
     pub(super) fn value(&mut self, expr: &Expr<'a>) -> Modelled<Value> {
         self.spend_fuel()?;
         let outer = std::mem::replace(&mut self.source.at, expr.tokens.clone());
-        let value = self.evaluate(expr)?;
+        let value = match self.choice_in_address(expr)? {
+            Some(open) => self.value_each_way(&open, expr)?,
+            None => self.evaluate(expr)?,
+        };
         if matches!(&value, Value::Number(number) if operations(&number.expr) > limits::OPERATIONS) {
             return Err(self.too_large("has too long an expression"));
         }
@@ -74,10 +77,18 @@ impl<'t, 'a> Modeller<'t, 'a> {
                 let truth = self.number(truth, None);
                 Value::Number(self.convert(truth, ir::Type::U8))
             }
+            (value @ (Value::Number(_) | Value::Complex(_)), Type::Complex(part)) => {
+                self.as_complex(value, *part)?
+            }
+            (Value::Complex(parts), Type::Number(ty)) => {
+                let real = self.part(*parts, 0)?;
+                Value::Number(self.convert(real, *ty))
+            }
             (Value::Number(number), Type::Number(ty)) => Value::Number(self.convert(number, *ty)),
             (Value::Pointer(pointer), Type::Pointer(pointee)) => {
                 let same = match (from.pointee().map(Type::element), pointee.element()) {
                     (_, Type::Void) => true,
+                    (Some(Type::Complex(a)), Type::Complex(b)) => a == b,
                     (Some(Type::Record(a)), Type::Record(b)) => a == b,
                     (from, to) => to.number().is_some() && from.and_then(Type::number) == to.number(),
                 };
@@ -97,11 +108,14 @@ impl<'t, 'a> Modeller<'t, 'a> {
 
     /// Keeps an unused value if computing it may set `errno`.
     pub(super) fn discard(&mut self, value: Value) -> Modelled<()> {
-        if let Value::Number(number) = value
-            && crate::build::draft::sets_errno(&number.expr)
-        {
+        let computed = match value {
+            Value::Number(number) => vec![number.expr],
+            Value::Complex(parts) => parts.to_vec(),
+            _ => Vec::new(),
+        };
+        for expr in computed.into_iter().filter(crate::build::draft::sets_errno) {
             let unused = self.new_local("unused");
-            self.store_number(&unused, number.expr)?;
+            self.store_number(&unused, expr)?;
         }
         Ok(())
     }
@@ -111,12 +125,17 @@ impl<'t, 'a> Modeller<'t, 'a> {
         match &expr.kind {
             ExprKind::Postfix(assignment) => self.effect(assignment),
             ExprKind::Comma(first, second) => self.effect(first).and_then(|()| self.effect(second)),
-            _ => {
-                self.sequence_call(expr);
-                let value = self.value(expr)?;
-                self.discard(value)
+            ExprKind::Assign(_, target, value) if matches!(target.kind, ExprKind::Variable(_)) => {
+                self.assigning_each_way(&target.ty, value, &|modeller| modeller.unused_value(expr))
             }
+            _ => self.unused_value(expr),
         }
+    }
+
+    fn unused_value(&mut self, expr: &Expr<'a>) -> Modelled<()> {
+        self.sequence_call(expr);
+        let value = self.value(expr)?;
+        self.discard(value)
     }
 
     /// Notes the call, if any, that nothing else in this full expression is unordered with.
@@ -144,6 +163,9 @@ impl<'t, 'a> Modeller<'t, 'a> {
 
     fn evaluate(&mut self, expr: &Expr<'a>) -> Modelled<Value> {
         let number = match &expr.kind {
+            ExprKind::Float(_) | ExprKind::Negate(_) | ExprKind::Complement(_) if expr.ty.is_complex() => {
+                return self.complex_unary(expr);
+            }
             ExprKind::Integer(value) => self.integer(self.number_type(&expr.ty)?, *value),
             ExprKind::Float(value) => self.number(ir::Expr::float(self.number_type(&expr.ty)?, *value), None),
             ExprKind::Variable(_) | ExprKind::Deref(_) | ExprKind::Member(..) | ExprKind::List(_) => {
@@ -276,6 +298,9 @@ impl<'t, 'a> Modeller<'t, 'a> {
             if let (true, Value::Number(number)) = (postfix, &mut current) {
                 number.expr = self.saved(number.expr.clone())?;
             }
+            if postfix && target.ty.is_complex() {
+                return Err(self.blocked("counts with a complex number", Some("use `+=`")));
+            }
             old = postfix.then(|| current.clone());
             (new, ty) = (self.operate(op, (current, &target.ty), (new, &value.ty))?, target.ty.clone());
         }
@@ -305,6 +330,9 @@ impl<'t, 'a> Modeller<'t, 'a> {
         right: (Value, &Type<'a>),
     ) -> Modelled<Value> {
         match (left, right) {
+            ((a, a_ty), (b, b_ty)) if let Type::Complex(part) = a_ty.common(b_ty) => {
+                self.complex_binary(op, a, b, part)
+            }
             ((Value::Number(a), _), (Value::Number(b), _)) => {
                 let shift = matches!(op, BinaryOp::Shl | BinaryOp::Shr);
                 if shift || matches!(op, BinaryOp::Rem | BinaryOp::And | BinaryOp::Or | BinaryOp::Xor) {
@@ -344,6 +372,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
     pub(super) fn truth(&mut self, expr: &Expr<'a>) -> Modelled<ir::Expr> {
         let outer = std::mem::replace(&mut self.source.at, expr.tokens.clone());
         let truth = match &expr.kind {
+            _ if let Some(holds) = self.decided(expr) => ir::Expr::integer(ir::Type::I32, holds.into()),
             ExprKind::Not(operand) => negated(self.truth(operand)?),
             ExprKind::Compare(comparison, a, b) => self.comparison(*comparison, a, b)?,
             ExprKind::And(a, b) | ExprKind::Or(a, b) => {
@@ -380,6 +409,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
                 let number = self.convert(number, ty);
                 self.compare(Comparison::Ne, number, zero)
             }
+            Value::Complex(_) => Err(self.blocked("tests a complex number", Some("test its parts"))),
             Value::Pointer(Pointer { base: Base::Local(_), .. }) => Ok(test(ir::Cond::TRUE)),
             Value::Pointer(pointer) if let Some(null) = self.is_null(&pointer) => Ok(test(!null)),
             _ => Err(self.blocked("tests a pointer that differs between iterations", None)),

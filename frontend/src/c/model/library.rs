@@ -23,6 +23,9 @@ impl<'a> Modeller<'_, 'a> {
         arguments: &[Expr<'a>],
     ) -> Modelled<Option<Value>> {
         use ir::Type::{F32, F64, I32, I64};
+        if let Some(value) = self.complex_call(name, result, arguments)? {
+            return Ok(Some(value));
+        }
         let number = match (name, result.number(), arguments) {
             ("fabs", Some(ty @ F64), [x])
             | ("fabsf", Some(ty @ F32), [x])

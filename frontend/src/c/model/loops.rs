@@ -4,7 +4,7 @@ use nestwise_ir::{self as ir, Affine, BinaryOp, Comparison, Cond, Counter};
 
 use super::Modeller;
 use crate::build::context::{Scope, cond_any};
-use crate::build::draft::assumptions;
+use crate::build::draft::{Step, assumptions};
 use crate::build::induction::{Motion, Motions};
 use crate::build::integers::plain;
 use crate::build::loops::Bounds;
@@ -18,7 +18,7 @@ const BOUND_REMEDY: &str =
     "compare a counter that moves by a fixed step with a bound that the loop does not change";
 
 /// One part of a loop's condition.
-struct Limit {
+pub(super) struct Limit {
     /// The loop goes on while this is not negative, or else while it is not zero.
     margin: Poly,
     until_zero: bool,
@@ -66,6 +66,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
             }
         }
 
+        let incumbents = self.incumbents(inner, &changed);
         let motions = self.motions(inner, &changed)?;
         let first = self.name_counter(counter, condition, &motions);
         let done = Affine::from(counter) - first.clone();
@@ -77,6 +78,8 @@ impl<'t, 'a> Modeller<'t, 'a> {
             assumptions(&tested, counter).ok_or_else(|| self.blocked("is not affine", Some(BOUND_REMEDY)))?,
         );
         let bounds = self.bounds(counter, &first, &limits)?;
+        let outer_incumbents = self.source.incumbents.clone();
+        self.install(incumbents, &bounds.entered)?;
         self.consider_unrolling(stmt, (bounds.last.clone() - first.clone() + 1).as_constant());
         let tested = crate::build::draft::without_assumptions(tested);
         let iterate = |modeller: &mut Self, motions: &Motions| {
@@ -99,6 +102,10 @@ impl<'t, 'a> Modeller<'t, 'a> {
             })?,
         }
 
+        if let (Some(pragma), Some(Step::Loop { counter, .. })) = (&stmt.openmp, self.steps.last()) {
+            self.counters[*counter].sharing = pragma.sharing();
+        }
+        self.source.incumbents = outer_incumbents;
         changed.iter().for_each(|&variable| self.remember(variable, None));
         self.leave_loop(&motions, bounds.last - first + 1)?;
         if Syntax::Expr(condition).assigns() {
@@ -119,7 +126,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
     }
 
     /// Gives the counter's first value. A source counter that steps by one is the counter, or its negative.
-    fn name_counter(&mut self, counter: Counter, condition: &Expr, motions: &Motions) -> Affine {
+    pub(super) fn name_counter(&mut self, counter: Counter, condition: &Expr, motions: &Motions) -> Affine {
         let tested = motions.iter().find(|(variable, _)| Syntax::Expr(condition).mentions(**variable));
         let Some((&variable, motion)) = tested else { return Affine::default() };
         let (step, start) = match motion {
@@ -128,12 +135,15 @@ impl<'t, 'a> Modeller<'t, 'a> {
             Motion::Toggle { .. } | Motion::Rotate { .. } => (None, None),
         };
         let source_step = step.unwrap_or(0) as i64;
-        self.counters[counter] =
-            DraftCounter { name: self.source.variable_name(variable).to_owned(), source_step, bounds: None };
+        self.counters[counter] = DraftCounter {
+            name: self.source.variable_name(variable).to_owned(),
+            source_step,
+            ..DraftCounter::default()
+        };
         start.filter(|_| source_step.abs() == 1).map_or(Affine::default(), |start| start * source_step)
     }
 
-    fn move_to(&mut self, motions: &Motions, iterations: &Affine) {
+    pub(super) fn move_to(&mut self, motions: &Motions, iterations: &Affine) {
         for (&variable, motion) in motions {
             let value = self.moved(motion, iterations, &Cond::TRUE);
             self.remember(variable, Some(value));
@@ -141,7 +151,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
     }
 
     /// Checks that an iteration did what the trial, which takes more on trust, said it would.
-    fn confirm(&mut self, motions: &Motions, iterations: &Affine) -> Modelled<()> {
+    pub(super) fn confirm(&mut self, motions: &Motions, iterations: &Affine) -> Modelled<()> {
         for (variable, motion) in motions {
             let agrees =
                 match (self.moved(motion, iterations, &Cond::TRUE), &self.source.bindings[variable].known) {
@@ -187,10 +197,10 @@ impl<'t, 'a> Modeller<'t, 'a> {
         Ok(())
     }
 
-    fn limits(&mut self, condition: &Expr<'a>) -> Modelled<Vec<Limit>> {
+    pub(super) fn limits(&mut self, condition: &Expr<'a>) -> Modelled<Vec<Limit>> {
         self.source.at = condition.tokens.clone();
         let (comparison, a, b) = match &condition.kind {
-            ExprKind::And(first, second) if !Syntax::Expr(condition).assigns() => {
+            ExprKind::And(first, second) if !Syntax::Expr(first).assigns() => {
                 let mut limits = self.limits(first)?;
                 let (more, steps) = self.within(Scope::Data, |modeller| modeller.limits(second))?;
                 self.steps.extend(steps);
@@ -251,7 +261,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
         }])
     }
 
-    fn bounds(&mut self, counter: Counter, first: &Affine, limits: &[Limit]) -> Modelled<Bounds> {
+    pub(super) fn bounds(&mut self, counter: Counter, first: &Affine, limits: &[Limit]) -> Modelled<Bounds> {
         let mut parts = Vec::new();
         for limit in limits {
             self.source.at = limit.tokens.clone();

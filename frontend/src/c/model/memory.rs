@@ -3,6 +3,7 @@
 use nestwise_ir as ir;
 
 use super::Modeller;
+use super::complex::places_of_parts;
 use crate::build::Modelled;
 use crate::build::entry::Source;
 use crate::build::memory::AFFINE_REMEDY;
@@ -73,7 +74,10 @@ impl<'t, 'a> Modeller<'t, 'a> {
         let known = match known {
             Some(known) => known,
             None if self.in_trial => Index::exact(self.placeholder()),
-            None => return Err(self.blocked("has a subscript that is not affine", Some(AFFINE_REMEDY))),
+            None => {
+                self.lessons.has_choices = true;
+                return Err(self.blocked("has a subscript that is not affine", Some(AFFINE_REMEDY)));
+            }
         };
         let mut pointer = pointer.advanced(known.poly, self.size_of(pointee)?);
         pointer.needs.extend(known.needs);
@@ -96,6 +100,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
         match ty {
             Type::Array(element, _) => Ok(Value::Pointer(pointer.decayed(self.size_of(element)?))),
             Type::Record(_) => Ok(Value::Record(pointer)),
+            Type::Complex(part) => self.load_complex(pointer, *part),
             Type::Pointer(_) => self.load_pointer(pointer).map(Value::Pointer),
             _ => self.number_at(&pointer, ty.number().ok_or_else(|| self.unmodelled(ty))?).map(Value::Number),
         }
@@ -113,6 +118,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
                 let target = self.store_number(pointer, number.expr)?;
                 Ok(Value::Number(Number { expr: ir::Expr::load(ty, target), index: number.index }))
             }
+            Value::Complex(parts) => self.store_complex(pointer.clone(), *parts),
             Value::Record(source) => {
                 for ((to, ty), (from, _)) in
                     self.leaves(pointer.clone(), ty)?.into_iter().zip(self.leaves(source, ty)?)
@@ -159,6 +165,9 @@ impl<'t, 'a> Modeller<'t, 'a> {
                     .map(|(at, field)| Ok((self.member(whole.clone(), *record, at)?, field.ty.clone())))
                     .collect();
             }
+            (Type::Complex(part), None) => {
+                return Ok(places_of_parts(whole, *part).map(|place| (place, Type::Number(*part))).into());
+            }
             (Type::Array(element, Length::Fixed(length)), _) => (element, *length as usize),
             (Type::Array(element, Length::Unknown), Some(listed)) => (element, listed),
             _ => return Err(self.blocked("copies something other than numbers", None)),
@@ -197,6 +206,9 @@ impl<'t, 'a> Modeller<'t, 'a> {
                 let ty = ty.number().ok_or_else(|| self.unmodelled(ty))?;
                 self.store_number(&whole, ir::Expr { ty, kind: ir::ExprKind::Constant(0) }).map(drop)
             }
+            Type::Complex(part) if zeros => {
+                self.store_complex(whole, [0.0; 2].map(|zero| ir::Expr::float(*part, zero))).map(drop)
+            }
             Type::Array(element, length @ Length::Fixed(count)) if zeros && !self.has_components(*count) => {
                 let (count, stride) = (self.length(length)?, self.size_of(element)?);
                 self.counted_loop(&count, |modeller, index| {
@@ -211,6 +223,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
                 let parts = self.parts(whole, ty, Some(items.len()))?;
                 let braced = |(item, part): (&Expr, &(Pointer, Type))| {
                     part.1.is_scalar()
+                        || part.1.is_complex()
                         || matches!(item.kind, ExprKind::List(_))
                         || matches!(item.ty, Type::Record(_))
                 };

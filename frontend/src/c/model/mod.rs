@@ -4,13 +4,18 @@ mod accumulation;
 mod branches;
 mod calls;
 mod checks;
+mod choices;
+mod complex;
 mod constants;
 mod expressions;
+mod incumbents;
 mod layout;
 mod library;
 mod loops;
 mod memory;
 mod openmp;
+mod search;
+mod search_shape;
 mod source;
 mod statements;
 mod switch;
@@ -19,14 +24,17 @@ mod unroll;
 mod variables;
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use nestwise_ir::Nest;
 
+pub use self::search::Resumption;
+use self::search_shape::Search;
 use self::source::CSource;
 use crate::build::entry::Entry;
 use crate::build::{Builder, Exits, Modelled, build};
 use crate::c::liveness::Liveness;
-use crate::c::syntax::ast::{Body, Definition, Program, Stmt};
+use crate::c::syntax::ast::{Body, Definition, Program, Stmt, Syntax};
 use crate::{Declined, Options};
 
 /// Adjacent statements of one function.
@@ -51,17 +59,34 @@ pub struct Model {
     pub beliefs: Vec<String>,
     /// An expression in C. Where it is 0, the original must run.
     pub precondition: Option<String>,
+    /// Set when the nest only counts the iterations that a search can skip.
+    pub resumption: Option<Resumption>,
 }
 
 type Modeller<'t, 'a> = Builder<CSource<'t, 'a>>;
 
 pub fn model(region: Region) -> Result<Model, Declined> {
+    whole(region).or_else(|declined| {
+        let search = Rc::new(Search::of(region).ok_or(declined)?);
+        let source = || CSource { search: Some(search.clone()), ..CSource::new(region) };
+        let (nest, entry, source) = build(source, Modeller::search).map_err(|declined| *declined)?;
+        search::finished(nest, entry, source)
+    })
+}
+
+fn whole(region: Region) -> Result<Model, Declined> {
     let (nest, entry, source) =
         build(|| CSource::new(region), Modeller::region).map_err(|declined| *declined)?;
     if let Some(line) = source.check_line.filter(|_| checks::reads_index_arrays(&nest)) {
         return Err(checks::with_index_arrays(line));
     }
-    Ok(Model { nest, entry, beliefs: source.layout_beliefs()?, precondition: source.precondition })
+    Ok(Model {
+        nest,
+        entry,
+        beliefs: source.layout_beliefs()?,
+        precondition: source.precondition,
+        resumption: None,
+    })
 }
 
 impl Modeller<'_, '_> {
@@ -72,7 +97,7 @@ impl Modeller<'_, '_> {
             false => statements[0].tokens.start..statements[statements.len() - 1].tokens.end,
         };
         self.require_effects_in(statements, tokens)?;
-        self.bind_outer_variables()?;
+        self.bind_outer_variables(self.source.assigned_in(statements.iter().map(Syntax::Stmt)))?;
         self.sequence(&self.source.region.statements.iter().collect::<Vec<_>>())?;
         let exits = self.pointer_exits();
         self.source.at = statements[0].tokens.clone();

@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::rc::Rc;
 
 use nestwise_ir::Permissions;
 
 use super::Region;
+use super::search::Resumption;
+use super::search_shape::Search;
 use super::variables::Binding;
-use crate::build::value::Base;
+use crate::build::value::{Base, Pointer};
 use crate::build::{Language, Variable};
 use crate::c::liveness::Point;
 use crate::c::syntax::ast::{Definition, ExprKind, Program, Scopes, Syntax};
@@ -25,6 +28,13 @@ pub(super) struct CSource<'t, 'a> {
     pub precondition: Option<String>,
     /// Of a check that may end the program.
     pub check_line: Option<u32>,
+    /// The tests whose outcome is given here, by their tokens.
+    pub decided: Vec<(Range<usize>, bool)>,
+    /// The statements that keep an index of the best so far, by their first tokens, and where its value is kept.
+    pub incumbents: BTreeMap<usize, Pointer>,
+    /// What an iteration does, if the region is a search.
+    pub search: Option<Rc<Search<'t, 'a>>>,
+    pub resumption: Option<Resumption>,
     /// The functions being inlined.
     pub calls: Vec<&'t Definition<'a>>,
     /// The call that is a whole statement or right side, so that the order of its effects is defined.
@@ -46,6 +56,10 @@ impl<'t, 'a> CSource<'t, 'a> {
             records: BTreeMap::new(),
             precondition: None,
             check_line: None,
+            decided: Vec::new(),
+            incumbents: BTreeMap::new(),
+            search: None,
+            resumption: None,
             calls: Vec::new(),
             sequenced_call: None,
             reductions: Vec::new(),
@@ -58,6 +72,10 @@ impl<'t, 'a> CSource<'t, 'a> {
         let mut mode = self.region.function.mode;
         self.calls.iter().for_each(|callee| mode.merge(callee.mode));
         mode
+    }
+
+    pub fn has_plain_complex_products(&self) -> bool {
+        self.region.options.plain_complex_products && !self.mode().strict
     }
 
     pub fn variable_name(&self, variable: Variable) -> &'a str {
@@ -170,7 +188,8 @@ impl Language for CSource<'_, '_> {
 
     fn may_change_unseen(&self, variable: Variable) -> bool {
         let info = &self.program.variables[variable];
-        !info.is_const() && (self.is_resident(variable) || !matches!(info.ty, Type::Record(_)))
+        !info.is_const()
+            && (self.is_resident(variable) || !matches!(info.ty, Type::Record(_) | Type::Complex(_)))
     }
 
     fn field_name(&self, record_bytes: i64, offset: i64) -> Option<&str> {

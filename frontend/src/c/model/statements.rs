@@ -7,7 +7,7 @@ use crate::c::syntax::ast::{Stmt, StmtKind, Syntax};
 use crate::c::syntax::pragma::Mode;
 
 /// Whether control may leave it by `continue` or `return`. Loops refuse a `return` themselves.
-fn may_jump(stmt: &Stmt) -> bool {
+pub(super) fn may_jump(stmt: &Stmt) -> bool {
     match &stmt.kind {
         StmtKind::Continue | StmtKind::Return(_) => true,
         StmtKind::Block(list) => list.iter().any(may_jump),
@@ -68,6 +68,9 @@ impl<'t, 'a> Modeller<'t, 'a> {
         }
         match &stmt.openmp {
             Some(pragma) => self.construct(stmt, pragma),
+            None if let Some(kept) = self.source.incumbents.get(&stmt.tokens.start).cloned() => {
+                self.challenge(stmt, &kept)
+            }
             None => self.bare_statement(stmt),
         }
     }

@@ -23,7 +23,9 @@ impl<'t, 'a> Modeller<'t, 'a> {
             let free = |known: &Index| {
                 !known.poly.is_indirect() && !known.needs.iter().any(|n| cond_any(n, affine_varies))
             };
-            match self.source.bindings.get_mut(&variable).and_then(|binding| binding.known.take()) {
+            let known = self.source.bindings.get(&variable).and_then(|binding| binding.known.clone());
+            self.remember(variable, None);
+            match known {
                 Some(Value::Number(number))
                     if !number.index.as_ref().is_some_and(|known| tested || free(known)) => {}
                 known => starts.extend(known.map(|known| (variable, known))),
@@ -68,16 +70,19 @@ impl<'t, 'a> Modeller<'t, 'a> {
                     *number =
                         self.number(self.poly_expr(&unknown, number.expr.ty), Some(Index::exact(unknown)));
                 }
-                Value::Record(_) | Value::Void => {}
+                Value::Complex(_) | Value::Record(_) | Value::Void => {}
             }
             self.remember(variable, Some(value.clone()));
         }
         let in_body = self.source.assigned_in([Syntax::Stmt(&inner.body)]);
         self.within(Scope::If(Cond::TRUE), |modeller| {
+            if let Some(search) = modeller.source.search.clone() {
+                return modeller.try_iteration(&search);
+            }
             if let Some(condition) =
                 inner.condition.as_ref().filter(|condition| Syntax::Expr(condition).assigns())
             {
-                modeller.truth(condition)?;
+                condition.conjuncts().into_iter().try_for_each(|part| modeller.truth(part).map(drop))?;
             }
             if starts.keys().any(|variable| in_body.contains(variable)) {
                 modeller.sequence(&[&inner.body])?;

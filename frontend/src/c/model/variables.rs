@@ -1,16 +1,19 @@
 //! Where each variable lives, and what is known of its value.
 
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
 use cranelift_entity::EntityRef;
 use nestwise_ir::{self as ir, BinaryOp};
 
 use super::Modeller;
+use super::choices::Choice;
 use crate::build::Modelled;
 use crate::build::entry::Source;
-use crate::build::expressions::operations;
-use crate::build::expressions::reads_memory;
+use crate::build::expressions::{operations, reads_memory, unfused};
 use crate::build::value::{Base, Index, Number, Pointer, Value};
 use crate::c::liveness::Point;
-use crate::c::syntax::ast::{Expr, ExprKind, Syntax, Variable};
+use crate::c::syntax::ast::{Expr, ExprKind, Variable};
 use crate::c::syntax::types::Type;
 
 /// An integer expression with more operations is read back from its variable rather than repeated.
@@ -22,6 +25,8 @@ pub struct Binding<'a> {
     /// A pointer variable has none: it exists only as what is known of it.
     pub storage: Option<Pointer>,
     pub known: Option<Value>,
+    /// In place of `known`, after a branch on data.
+    pub choice: Option<Rc<Choice>>,
 }
 
 impl<'t, 'a> Modeller<'t, 'a> {
@@ -34,7 +39,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
         self.source.bindings.contains_key(&variable) || self.source.is_visible(variable)
     }
 
-    pub(super) fn bind_outer_variables(&mut self) -> Modelled<()> {
+    pub(super) fn bind_outer_variables(&mut self, assigned: BTreeSet<Variable>) -> Modelled<()> {
         if self.source.region.standalone && self.source.region.function.result.number().is_some() {
             let result = self.result_variable();
             self.bind(
@@ -44,7 +49,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
                 true,
             )?;
         }
-        for variable in self.source.assigned_in(self.source.region.statements.iter().map(Syntax::Stmt)) {
+        for variable in assigned {
             if !self.source.is_visible(variable) {
                 continue;
             }
@@ -90,7 +95,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
             let cell = self.element(storage, ty)?;
             self.cells.insert(cell.array, kept);
         }
-        self.source.bindings.insert(variable, Binding { ty, storage, known: None });
+        self.source.bindings.insert(variable, Binding { ty, storage, known: None, choice: None });
         Ok(())
     }
 
@@ -104,7 +109,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
     pub(super) fn remember(&mut self, variable: Variable, known: Option<Value>) {
         let tracked = !self.lessons.untracked.contains(&variable);
         if let Some(binding) = self.source.bindings.get_mut(&variable) {
-            binding.known = known.filter(|_| tracked);
+            (binding.known, binding.choice) = (known.filter(|_| tracked), None);
         }
     }
 
@@ -160,6 +165,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
             return Ok(constant);
         }
         match self.source.bindings.get(&variable).cloned() {
+            Some(_) if self.source.search.is_some() && !self.in_trial => Err(self.carries(variable)),
             Some(Binding { storage: Some(storage), ty, .. }) => match ty.number() {
                 Some(ty) => Ok(Value::Number(Number {
                     expr: ir::Expr::load(ty, self.element(&storage, ty)?),
@@ -167,13 +173,14 @@ impl<'t, 'a> Modeller<'t, 'a> {
                 })),
                 None => self.load(storage, &ty),
             },
-            Some(_) => Err(self.declined(
-                format!(
-                    "the pointer `{}` does not move by a fixed step",
-                    self.source.variable_name(variable)
-                ),
-                Some("compute it from the loop counters"),
-            )),
+            Some(_) => {
+                self.lessons.has_choices = true;
+                let name = self.source.variable_name(variable);
+                Err(self.declined(
+                    format!("the pointer `{name}` does not move by a fixed step"),
+                    Some("compute it from the loop counters"),
+                ))
+            }
             None => {
                 let info = &self.source.program.variables[variable];
                 if let Type::Opaque(..) = info.ty {
@@ -197,6 +204,8 @@ impl<'t, 'a> Modeller<'t, 'a> {
             return self.store(&address, value, ty);
         };
         let known = match (value, storage) {
+            // A search stores nothing, so what an expression loads stays as it is.
+            (Value::Number(number), _) if self.source.search.is_some() => Value::Number(unfused(number)),
             (Value::Number(mut number), Some(storage)) => {
                 if self.source.reductions.contains(&variable) {
                     let cell = ir::Expr::load(number.expr.ty, self.element(&storage, number.expr.ty)?);
@@ -235,10 +244,12 @@ impl<'t, 'a> Modeller<'t, 'a> {
             }
             return self.initialize(storage, &info.ty, Some(initializer));
         }
-        self.sequence_call(initializer);
-        let value = self.converted_value(initializer, &info.ty)?;
-        self.source.at = initializer.tokens.clone();
-        self.write(variable, value)?;
+        self.assigning_each_way(&info.ty, initializer, &|modeller| {
+            modeller.sequence_call(initializer);
+            let value = modeller.converted_value(initializer, &info.ty)?;
+            modeller.source.at = initializer.tokens.clone();
+            modeller.write(variable, value).map(drop)
+        })?;
         if self.constant_value(variable).is_some() {
             self.remember(variable, None);
         }

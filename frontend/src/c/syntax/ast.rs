@@ -87,6 +87,7 @@ type Operand<'a> = Box<Expr<'a>>;
 #[derive(Debug)]
 pub enum ExprKind<'a> {
     Integer(i64),
+    /// With a complex type, an imaginary constant.
     Float(f64),
     Variable(Variable),
     Function(&'a str),
@@ -265,6 +266,14 @@ impl<'a> Stmt<'a> {
         }
     }
 
+    /// The statements of a block, or else itself.
+    pub fn listed(&self) -> &[Stmt<'a>] {
+        match &self.kind {
+            StmtKind::Block(list) if self.openmp.is_none() && !self.opted_out => list,
+            _ => std::slice::from_ref(self),
+        }
+    }
+
     pub fn loop_depth(&self) -> usize {
         let mut inside = 0;
         Syntax::Stmt(self).for_each_child(&mut |child| {
@@ -277,6 +286,18 @@ impl<'a> Stmt<'a> {
 }
 
 impl Expr<'_> {
+    /// The operands of any number of `&&`, in order.
+    pub fn conjuncts(&self) -> Vec<&Self> {
+        match &self.kind {
+            ExprKind::And(first, second) => [first.conjuncts(), second.conjuncts()].concat(),
+            _ => vec![self],
+        }
+    }
+
+    pub fn as_variable(&self) -> Option<Variable> {
+        if let ExprKind::Variable(variable) = self.kind { Some(variable) } else { None }
+    }
+
     /// The variable of which this lvalue is the whole or a part.
     pub fn root_variable(&self) -> Option<Variable> {
         match &self.kind {

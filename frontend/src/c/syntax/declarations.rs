@@ -287,7 +287,7 @@ impl<'a> Parser<'a, '_> {
         }
         specifiers.ty = match named {
             Some(ty) if basic.is_empty() => ty,
-            Some(_) => Type::Opaque("a complex number", None),
+            Some(_) => OTHER_COMPLEX,
             // C23 infers the type here, and older dialects take `int`.
             None if auto && basic.is_empty() => Type::UNKNOWN,
             None => self.basic_type(&basic),
@@ -308,7 +308,11 @@ impl<'a> Parser<'a, '_> {
         let integer = |signed, unsigned_type| Type::Number(if unsigned { unsigned_type } else { signed });
         let wide = Some(Layout { bytes: 16, alignment: 16 });
         match () {
-            () if words.iter().any(|word| is_complex(word)) => Type::Opaque("a complex number", None),
+            () if words.iter().any(|word| is_complex(word)) => match words.len() {
+                2 if has("double") => Type::Complex(Number::F64),
+                2 if has("float") => Type::Complex(Number::F32),
+                _ => OTHER_COMPLEX,
+            },
             () if has("_BitInt") => Type::Opaque("a bit-precise integer", None),
             () if has("__int128") => Type::Opaque("a 128-bit integer", wide),
             () if has("double") && has("long") => Type::Opaque("a long double", wide),
@@ -437,6 +441,8 @@ impl<'a> Parser<'a, '_> {
         }
     }
 }
+
+const OTHER_COMPLEX: Type = Type::Opaque("a complex number of neither `float` nor `double`", None);
 
 fn is_complex(word: &str) -> bool {
     matches!(word, "_Complex" | "__complex__" | "__complex")

@@ -205,7 +205,7 @@ impl<'a> Parser<'a, '_> {
             }
             _ => {
                 self.expose(&operand);
-                self.other(start, "a part of a complex number", vec![*operand])
+                self.other(start, "`__real__` or `__imag__`", vec![*operand])
             }
         }
     }
@@ -287,6 +287,11 @@ impl<'a> Parser<'a, '_> {
             }
         }
         let ty = match callee.ty.decayed().pointee() {
+            _ if let (ExprKind::Function("__builtin_complex"), [real, _]) =
+                (&callee.kind, &arguments[..]) =>
+            {
+                real.ty.number().filter(|ty| ty.is_float()).map_or(Type::UNKNOWN, Type::Complex)
+            }
             Some(Type::Function(result)) => Type::clone(result),
             _ => Type::UNKNOWN,
         };
@@ -437,8 +442,10 @@ fn takes_types(name: &str) -> bool {
 fn builtin_result(name: &str) -> Type<'static> {
     let name = name.strip_prefix("__builtin_").unwrap_or(name);
     Type::Number(match name {
-        "fabs" | "inf" | "huge_val" | "nan" => Number::F64,
-        "fabsf" | "inff" | "huge_valf" | "nanf" => Number::F32,
+        "conj" => return Type::Complex(Number::F64),
+        "conjf" => return Type::Complex(Number::F32),
+        "creal" | "cimag" | "fabs" | "inf" | "huge_val" | "nan" => Number::F64,
+        "crealf" | "cimagf" | "fabsf" | "inff" | "huge_valf" | "nanf" => Number::F32,
         "abs" | "isnan" | "isfinite" => Number::I32,
         "labs" | "llabs" | "expect" | "lround" | "lroundf" | "lrint" | "lrintf" => Number::I64,
         "assume_aligned" | "memset" | "memcpy" => return Type::Void.pointer_to(),

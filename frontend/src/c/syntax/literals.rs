@@ -11,6 +11,8 @@ pub fn number(text: &str) -> Option<(ExprKind<'static>, Type<'static>)> {
     if !text.contains('.') && !text.contains(if hexadecimal.is_some() { 'p' } else { 'e' }) {
         return integer(&text);
     }
+    let is_imaginary = text.contains(['i', 'j']);
+    let text = text.replacen(['i', 'j'], "", 1);
     let (digits, ty) = text.strip_suffix('f').map_or((&*text, Number::F64), |digits| (digits, Number::F32));
     let value = match (digits.strip_prefix("0x"), ty) {
         (Some(digits), Number::F32) => f64::from(hexadecimal_float(digits)? as f32),
@@ -18,7 +20,7 @@ pub fn number(text: &str) -> Option<(ExprKind<'static>, Type<'static>)> {
         (None, Number::F32) => f64::from(digits.parse::<f32>().ok()?),
         (None, _) => digits.parse().ok()?,
     };
-    Some((ExprKind::Float(value), Type::Number(ty)))
+    Some((ExprKind::Float(value), if is_imaginary { Type::Complex(ty) } else { Type::Number(ty) }))
 }
 
 fn integer(text: &str) -> Option<(ExprKind<'static>, Type<'static>)> {

@@ -1,5 +1,7 @@
 //! The pragmas that change what a loop means, or that must stay next to it.
 
+use nestwise_ir::Sharing;
+
 use super::ast::Variable;
 use super::lexer::{Kind, tokenize};
 use crate::Options;
@@ -81,6 +83,7 @@ pub struct OpenMp<'a> {
     /// It divides its statement among the threads of a team, so that each part runs once.
     pub shares_work: bool,
     pub simd: bool,
+    pub no_wait: bool,
     /// It belongs to no statement.
     pub standalone: bool,
     /// The construct or clause that running on one thread, in order, does not reproduce.
@@ -164,12 +167,22 @@ impl<'a> OpenMp<'a> {
                 ["simd", ":", ..] => {}
                 ["parallel", ":", condition @ ..] | condition => self.condition = Some(condition.join(" ")),
             },
-            "," | "barrier" | "default" | "shared" | "schedule" | "nowait" => {}
+            "nowait" => self.no_wait = true,
+            "," | "barrier" | "default" | "shared" | "schedule" => {}
             "aligned" | "safelen" | "simdlen" | "order" | "nontemporal" | "bind" => {}
             _ => {
                 self.detached |= matches!(word, "target" | "teams" | "task" | "taskloop" | "metadirective");
                 self.unmodelled.get_or_insert(word);
             }
+        }
+    }
+
+    /// Of its loop.
+    pub fn sharing(&self) -> Sharing {
+        match (self.shares_work && self.loops > 0, self.no_wait) {
+            (false, _) => Sharing::Alone,
+            (true, true) => Sharing::Shared,
+            (true, false) => Sharing::Awaited,
         }
     }
 

@@ -13,6 +13,8 @@ pub enum Type<'a> {
     Void,
     Bool,
     Number(Number),
+    /// Of two floats.
+    Complex(Number),
     Pointer(Rc<Type<'a>>),
     Array(Rc<Type<'a>>, Length<'a>),
     Function(Rc<Type<'a>>),
@@ -92,6 +94,15 @@ impl<'a> Type<'a> {
         }
     }
 
+    /// The same, or each part of a complex number.
+    pub fn real(&self) -> Option<Number> {
+        if let Type::Complex(part) = self { Some(*part) } else { self.number() }
+    }
+
+    pub fn is_complex(&self) -> bool {
+        matches!(self, Type::Complex(_))
+    }
+
     pub fn is_scalar(&self) -> bool {
         matches!(self, Type::Bool | Type::Number(_) | Type::Pointer(_))
     }
@@ -125,12 +136,16 @@ impl<'a> Type<'a> {
     }
 
     pub fn promoted(&self) -> Type<'a> {
-        self.number().map_or(Type::UNKNOWN, |number| Type::Number(number.promoted()))
+        match self {
+            Type::Complex(_) => self.clone(),
+            _ => self.number().map_or(Type::UNKNOWN, |number| Type::Number(number.promoted())),
+        }
     }
 
     /// The usual arithmetic conversions.
     pub fn common(&self, other: &Type<'a>) -> Type<'a> {
-        match self.number().zip(other.number()) {
+        match self.real().zip(other.real()) {
+            Some((a, b)) if self.is_complex() || other.is_complex() => Type::Complex(a.max(b)),
             Some((a, b)) => Type::Number(a.promoted().max(b.promoted())),
             None if self.number().is_some() => other.clone().unless_scalar(),
             None => self.clone().unless_scalar(),
@@ -146,6 +161,9 @@ impl<'a> Type<'a> {
         match self {
             Type::Bool | Type::Void => natural(1),
             Type::Number(number) => natural(i64::from(number.bytes())),
+            Type::Complex(part) => {
+                natural(part.bytes().into()).map(|one| Layout { bytes: 2 * one.bytes, ..one })
+            }
             Type::Pointer(_) => natural(8),
             Type::Array(element, Length::Fixed(length)) => {
                 let layout = element.layout(records)?;

@@ -1,0 +1,146 @@
+//! Statements that are modelled in a way of their own, each now and then with a twist that forbids it.
+
+use nestwise_ir::Type;
+
+use super::arrays::{Array, Spelling};
+use super::loops::Counter;
+use super::{Generator, c_type};
+use crate::program::Node;
+
+impl Generator {
+    pub(super) fn idiom(&mut self) -> Node {
+        match self.below(6) {
+            0 | 1 => self.chosen_neighbour(),
+            2 => self.complex_product(),
+            3 => self.best_by_index(),
+            4 => self.search(),
+            _ => self.long_sum(),
+        }
+    }
+
+    /// One that reaches so far past the innermost loop's point, and that point.
+    fn array_along(&mut self, step: i64, reach: i64, is_written: bool, is_float: bool) -> (Array, String) {
+        let Counter { name, size, slack, .. } = self.counters.last().unwrap().clone();
+        let array = self.array_of(1, is_written, Some(is_float));
+        self.require(array.shape, 0, &format!("{step} * {}", size.name), reach - step * slack);
+        (array, name)
+    }
+
+    fn chosen_neighbour(&mut self) -> Node {
+        let (target, stores) = (self.target(), self.chance(0.2));
+        let is_written = stores || self.chance(self.style.feedback);
+        let ((array, i), k) = (self.array_along(1, 2, is_written, target.is_float), self.fresh("k"));
+        let (choice, index) = match self.below(5) {
+            0 => (String::new(), format!("($0 ? {i} : {i} + 2)")),
+            1 => (format!("int {k} = $0 ? {i} + 1 : {i};"), k),
+            2 => (format!("int {k} = {i}; if ($0) {k} += 2; else if ($1) {k}++;"), k),
+            3 => (format!("int {k} = {i} + ($0 != 0); {k} += $1 ? 1 : 0;"), k),
+            _ => (format!("int {k} = {i} + 1; if ($0) {k} = {i}; if (flag) {k}++;"), k),
+        };
+        let (element, name) = (self.spell(&array, &[index]), target.name);
+        let usage =
+            if stores { format!("{element} += {name};") } else { format!("{name} = {element} + $2;") };
+        let operands = [self.data_condition(), self.data_condition(), self.value(target.is_float)];
+        Node::line(format!("{{ {choice} {usage} }}"), operands)
+    }
+
+    fn complex_product(&mut self) -> Node {
+        let ((array, i), z) = (self.array_along(2, 0, true, true), self.fresh("z"));
+        let (ty, suffix) = (c_type(array.element), if array.element == Type::F32 { "f" } else { "" });
+        let make =
+            |real: &str, imaginary: &str| format!("__builtin_complex(({ty}){real}, ({ty}){imaginary})");
+        let factor = match self.below(4) {
+            0 => format!("__builtin_conj{suffix}({})", make("$0", "$1")),
+            1 => "($0 + $1 * 1.0fi)".into(),
+            2 => format!("($2 - {} / alpha)", make("$0", "$1")),
+            _ => make("$0", "$1"),
+        };
+        let operator = self.pick(&["*=", "*=", "+=", "="]);
+        let text = if array.spelling == Spelling::Flat {
+            let element = format!("((_Complex {ty} *){})[{i}]", array.name);
+            format!("{element} {operator} {element} * {factor};")
+        } else {
+            let part = self.pick(&["creal", "cimag"]);
+            let (product, element) = (format!("{} * {factor}", make("$2", "$0")), self.spell(&array, &[i]));
+            format!(
+                "{{ _Complex {ty} {z} = {product}; {element} {operator} __builtin_{part}{suffix}({z}); }}"
+            )
+        };
+        Node::line(text, [(); 3].map(|()| self.plain_float()))
+    }
+
+    /// A loop of its own over a whole array, which has at least one element.
+    fn array_to_scan(&mut self, is_written: bool) -> (Array, String, String) {
+        let (size, is_float) = (self.pick(&self.sizes.clone()), self.element().is_float());
+        let array = self.array_of(1, is_written, Some(is_float));
+        self.require(array.shape, 0, &size.name, 0);
+        (array, size.signed, self.fresh("k"))
+    }
+
+    fn best_by_index(&mut self) -> Node {
+        let stores = self.chance(0.25);
+        let ((array, count, k), best) = (self.array_to_scan(stores), self.fresh("best"));
+        let [new, old] = [&k, &best].map(|index| self.spell(&array, std::slice::from_ref(index)));
+        let comparison = self.pick(&["<", ">", "<=", ">="]);
+        let test = if self.chance(0.5) {
+            format!("{new} {comparison} {old}")
+        } else {
+            format!("{old} {comparison} {new}")
+        };
+        let update = if self.chance(0.7) {
+            format!("if ({test}) {best} = {k};")
+        } else {
+            format!("{best} = {test} ? {k} : {best};")
+        };
+        let (twist, target) =
+            (if stores { format!("{new} += 1;") } else { String::new() }, self.target().name);
+        let scan = format!("for (int {k} = 1; {k} < {count}; {k}++) {{ {update} {twist} }}");
+        Node::line(format!("{{ int {best} = 0; {scan} {target} = {best}; }}"), [])
+    }
+
+    fn search(&mut self) -> Node {
+        let ((array, count, k), found) = (self.array_to_scan(false), self.fresh("found"));
+        let element = self.spell(&array, std::slice::from_ref(&k));
+        let last = self.spell(&array, &[format!("{count} / 2")]);
+        let test = match array.element.is_float() {
+            true => self.pick(&[
+                format!("{element} > 0.97"),
+                format!("fabs({element}) < 0.01"),
+                format!("{element} == key"),
+            ]),
+            false => self.pick(&[
+                format!("{element} == key"),
+                format!("{element} % 37 == 5"),
+                format!("!{element}"),
+            ]),
+        };
+        let scan = match self.below(5) {
+            0 => format!("while ({k} < {count} && !({test})) {k}++;"),
+            1 => format!("for ({k} = {count} - 1; {k} >= 0; {k}--) if ({test}) {{ {found} = {k}; break; }}"),
+            2 => format!("for (; {k} < {count} && !{found}; {k} += 2) if ({test}) {found} = 5;"),
+            3 => format!("for (; {k} < {count}; {k}++) {{ if ({test}) break; {found} += {k} & 1; }}"),
+            _ => format!("for (; {k} < {count}; {k}++, {found} += 3) if ({test}) break;"),
+        };
+        let (ty, target) = (c_type(array.element), self.target().name);
+        let start = format!("int {k} = 0, {found} = 0; {ty} key = {count} > 0 ? {last} : 0;");
+        Node::line(format!("{{ {start} {scan} {target} = {k} + 2 * {found}; }}"), [])
+    }
+
+    /// With enough work for lanes to share, though they must add in order.
+    fn long_sum(&mut self) -> Node {
+        let ty = self.pick(&["float", "double"]);
+        let (sum, term) = (self.outer_variable("sum", ty, true).name, self.fresh("term"));
+        let update = match self.below(5) {
+            0 => format!("{sum} = {term} - {sum} + $1;"),
+            1 => format!("{sum} = {sum} * 0.5f + {term};"),
+            2 => format!("{sum} += {term} * {sum} / 64;"),
+            _ => format!("{sum} += {term} * {term};"),
+        };
+        let text = format!("{{ double {term} = $0 / (fabs($1) + 1); {update} }}");
+        Node::line(text, [(); 2].map(|()| self.plain_float()))
+    }
+
+    fn plain_float(&mut self) -> crate::program::Expr {
+        crate::program::Expr::new(true, self.load(true).name, [])
+    }
+}
