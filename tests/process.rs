@@ -96,3 +96,8 @@ fn complex_products_keep_their_infinities() {
 fn blocks_that_share_no_column_pass_the_guard() {
     behaves_as_under_gcc("blocks.c");
 }
+
+#[test]
+fn inner_loops_run_optimized_when_only_their_rows_overlap() {
+    behaves_as_under_gcc("rows.c");
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cranelift_entity::EntityRef;
 
-use crate::{Affine, Array, Atom, Cond, Guard, Nest, Storage};
+use crate::{Affine, Array, Atom, Cond, Guard, Nest, RowByRow, Storage};
 
 impl Guard {
     /// What must hold for the new code to run. Sizes must also be far from overflowing.
@@ -32,6 +32,13 @@ impl Guard {
                 read.join(", ")
             )),
         }
+        let inner_loops = |rows: &RowByRow| {
+            format!(
+                "or all that for each `{}` alone, if its loops are long",
+                nest.counters[rows.counter].name
+            )
+        };
+        conditions.extend(self.row_by_row.as_ref().map(inner_loops));
         conditions
     }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Affine, Array, Cond, Param};
+use crate::{Affine, Array, Cond, Param, RowByRow};
 
 /// Generated code computes bounds and subscripts in 64 bits, which is exact for parameters below this.
 pub const PARAM_LIMIT: i64 = 1 << 40;
@@ -23,6 +23,8 @@ pub struct Guard {
     /// Pairs of strided arrays that may also be exactly the same: equal addresses and strides.
     /// Then the union of their subscript ranges must not meet itself.
     pub may_coincide: Vec<(Array, Array)>,
+    /// What is tried when it fails. Only for code that cannot fail halfway.
+    pub row_by_row: Option<RowByRow>,
 }
 
 /// Inspects a box of an index array of one or two dimensions.

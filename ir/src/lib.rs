@@ -16,6 +16,7 @@ pub mod memory;
 mod nest;
 mod parse;
 mod print;
+mod row_by_row;
 mod types;
 mod verify;
 mod work;
@@ -32,5 +33,6 @@ pub use nest::{
     Storage, Stride,
 };
 pub use parse::ParseError;
+pub use row_by_row::RowByRow;
 pub use types::Type;
 pub use verify::VerifyError;

@@ -12,7 +12,14 @@ fn guard(extents: &[(bool, &[(i64, i64)])]) -> Guard {
         ranges: ranges.iter().map(|&(least, greatest)| (least.into(), greatest.into())).collect(),
     });
     let extents = extents.collect();
-    Guard { bounded: Vec::new(), scans: Vec::new(), condition: Cond::TRUE, extents, may_coincide: Vec::new() }
+    Guard {
+        bounded: Vec::new(),
+        scans: Vec::new(),
+        condition: Cond::TRUE,
+        extents,
+        may_coincide: Vec::new(),
+        row_by_row: None,
+    }
 }
 
 fn passes(guard: &Guard, nest: &str, frame: &[u64]) -> bool {

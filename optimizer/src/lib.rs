@@ -12,8 +12,9 @@ mod forecast;
 mod situation;
 mod variations;
 
+use nestwise_compiler::host::Hook;
 use nestwise_compiler::lower::lower;
-use nestwise_ir::Nest;
+use nestwise_ir::{Guard, Nest, RowByRow};
 use nestwise_kb::{Basis, Choice, Timed, Usage};
 use nestwise_transforms::{Refusal, StepKind};
 
@@ -113,12 +114,14 @@ fn for_every_target(
     let mut kernels = narrower.map(|&target| lower(&plan, target)).collect::<Result<Vec<_>, _>>()?;
     kernels.push(kernel);
 
+    let may_fail = kernels.iter().any(|kernel| kernel.calls(Hook::Allocate));
+    let row_by_row = RowByRow::of(forecast.nest).filter(|_| !may_fail);
     let is_serial = situation.is_ahead_of_time() && !situation.widest().threads;
     Ok(Optimization {
         recipe: if is_serial { plan.recipe().without(StepKind::Parallelize) } else { plan.recipe().clone() },
         choice,
         prediction: forecast.prediction(&sketch),
-        guard: plan.guard().clone(),
+        guard: Guard { row_by_row, ..plan.guard().clone() },
         kernels,
         mappings: plan.mappings(),
         scratch_note: plan.scratch_note(),

@@ -45,6 +45,7 @@ impl Checker {
                 condition: Cond::TRUE,
                 extents: vec![Extent { array: scan.array, written: false, touched: Cond::TRUE, ranges }],
                 may_coincide: Vec::new(),
+                row_by_row: None,
             }
         };
         Checker {

@@ -75,6 +75,7 @@ pub fn derive(
         condition,
         extents: vec![],
         may_coincide: vec![],
+        row_by_row: None,
     };
     let anything = isl.set("", &[], &Cond::TRUE)?.params()?;
     for (array, least, _) in &parameters.of_scans {

@@ -4,7 +4,7 @@ use nestwise_ir::{Guard, Nest, Storage};
 
 use super::{Choices, Unit, guard};
 use crate::host::Hook;
-use crate::lir::{Instr, Kernel};
+use crate::lir::Kernel;
 use crate::wide::{self, Allocator, Passes};
 use crate::{Architecture, Isa};
 
@@ -146,13 +146,17 @@ fn entry(unit: &mut Unit, nest: &Optimized, name: &str, guard: &str, build: Buil
     let too_narrow = unit.refusal(|| "this processor lacks the instructions of the new code".into());
     let may_trap = unit.refusal(|| "floating-point traps are switched on".into());
     let no_scratch = unit.refusal(|| guard::NO_SCRATCH.into());
+    let row_by_row = nest.guard.row_by_row.as_ref().map_or(String::new(), |rows| {
+        guard::print_row_by_row(unit, rows, nest.nest, guard, &format!("{name}_rows"));
+        format!(" || (entry.workers = 1, {name}_rows(&entry.host, frame, code))")
+    });
     // Only the original raises each exception at its own place.
     unit.text += &format!(
         "static __attribute__((__noinline__)) int {name}(const unsigned long long *frame, int is_serial) {{
   struct nestwise_entry entry = {{{{{workers}, {scratch}, {parallel_for}, nestwise_wait, nestwise_post}}, is_serial}};
   nestwise_code *const code = {checks}{fallback};
   const int ran = !code ? {too_narrow} : nestwise_float_may_trap() ? {may_trap}
-    : {guard}(&entry.host, frame) && (code(&entry.host, (long)frame, 0, 0) || {no_scratch});
+    : ({guard}(&entry.host, frame) && (code(&entry.host, (long)frame, 0, 0) || {no_scratch})){row_by_row};
   {leave}
   return ran;
 }}\n"
@@ -179,12 +183,6 @@ impl Optimized<'_> {
     }
 
     fn calls(&self, wanted: Hook) -> bool {
-        let mut found = false;
-        for kernel in self.kernels {
-            Instr::visit_all(&kernel.functions[0].body, &mut |instr| {
-                found |= matches!(instr, Instr::Hook { hook, .. } if *hook == wanted);
-            });
-        }
-        found
+        self.kernels.iter().any(|kernel| kernel.calls(wanted))
     }
 }

@@ -6,7 +6,8 @@
 
 use cranelift_entity::EntityRef;
 use nestwise_ir::{
-    Affine, Array, ArrayInfo, Atom, Cond, Extent, Guard, Nest, PARAM_LIMIT, Scan, Storage, Stride, Type,
+    Affine, Array, ArrayInfo, Atom, Cond, Extent, Guard, Nest, PARAM_LIMIT, RowByRow, Scan, Storage, Stride,
+    Type,
 };
 
 use super::{Unit, literal};
@@ -36,6 +37,39 @@ pub(super) fn print(unit: &mut Unit, guard: &Guard, nest: &Nest, name: &str) {
     printer.refuse_if("failed", || OVERFLOW.into());
     printer.rows();
     printer.line("return 1;\n}");
+}
+
+/// Tests `guard` on the frame of each iteration, as [`RowByRow::all`] makes them, and then runs `code` on each.
+pub(super) fn print_row_by_row(unit: &mut Unit, rows: &RowByRow, nest: &Nest, guard: &str, name: &str) {
+    let (when, (bound, one)) = (rows.when.in_c(&|value| affine(nest, value)), rows.bound);
+    let word = |at: usize| if at == bound.index() { literal(one) } else { format!("frame[{at}]") };
+    let words = (0..nest.frame_words()).map(word).collect::<Vec<_>>().join(", ");
+    let step = |&(word, factor, stride): &(usize, i64, Stride)| {
+        format!(" row[{word}] += (unsigned long){} * {};", literal(factor), bytes_of(stride))
+    };
+    let (moves, one, bound) = (rows.moves.iter().map(step).collect::<String>(), literal(one), bound.index());
+    unit.text += &format!(
+        "static int {name}(const struct nestwise_host *host, const unsigned long long *frame, nestwise_code *code) {{
+  int failed = 0, runs;
+  long at;
+  if (!{when} || failed) return 0;
+  for (runs = 0; runs < 2; runs++) {{
+    unsigned long long row[] = {{{words}}};
+    for (at = {one}; at <= (long)frame[{bound}]; at++) {{
+      if (!(runs ? code(host, (long)row, 0, 0) : {guard}(host, row))) return 0;
+     {moves}
+    }}
+  }}
+  return 1;
+}}\n"
+    );
+}
+
+fn bytes_of(stride: Stride) -> String {
+    match stride {
+        Stride::Constant(bytes) => literal(bytes),
+        Stride::Param(param) => format!("(long)frame[{}]", param.index()),
+    }
 }
 
 struct Printer<'a> {
@@ -245,11 +279,7 @@ impl Printer<'_> {
     }
 
     fn dimension(&self, (least, greatest): &(Affine, Affine), stride: Stride) -> String {
-        let stride = match stride {
-            Stride::Constant(bytes) => literal(bytes),
-            Stride::Param(param) => format!("(long)frame[{}]", param.index()),
-        };
-        format!("{{{}, {}, {stride}}}", affine(self.nest, least), affine(self.nest, greatest))
+        format!("{{{}, {}, {}}}", affine(self.nest, least), affine(self.nest, greatest), bytes_of(stride))
     }
 
     fn address(&self, array: Array) -> String {

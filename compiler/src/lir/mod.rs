@@ -163,6 +163,16 @@ pub enum Rounding {
     TowardsZero,
 }
 
+impl Kernel {
+    pub fn calls(&self, wanted: Hook) -> bool {
+        let mut found = false;
+        Instr::visit_all(&self.functions[0].body, &mut |instr| {
+            found |= matches!(instr, Instr::Hook { hook, .. } if *hook == wanted);
+        });
+        found
+    }
+}
+
 impl Op {
     pub fn operands(&self) -> Vec<Reg> {
         match self {

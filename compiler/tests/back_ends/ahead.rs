@@ -62,7 +62,14 @@ const BUILD: Build = Build {
 };
 
 fn always() -> Guard {
-    Guard { bounded: vec![], scans: vec![], condition: Cond::TRUE, extents: vec![], may_coincide: vec![] }
+    Guard {
+        bounded: vec![],
+        scans: vec![],
+        condition: Cond::TRUE,
+        extents: vec![],
+        may_coincide: vec![],
+        row_by_row: None,
+    }
 }
 
 #[test]

@@ -4,6 +4,8 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
 
+use nestwise_ir::RowByRow;
+
 use super::at_once;
 use super::audit::{self, Copy, Forked};
 use super::controller::Moment;
@@ -39,6 +41,12 @@ struct Sample {
     work: f64,
     pick: Pick,
     began: f64,
+}
+
+/// How the guard lets an entry run.
+enum Admission<'c> {
+    Whole,
+    RowByRow(&'c RowByRow),
 }
 
 /// What `enter` leaves for `leave` in its words: nothing, a check, or an entry's start, work and class.
@@ -100,9 +108,9 @@ impl Site {
         let began = pick.map_or(0.0, |_| session.seconds());
         let code = installed().filter(fits);
         // SAFETY: the caller's promise.
-        let Some(code) =
-            code.filter(|code| unsafe { self.passes(code, frame, pick.map(|pick| (class, pick))) })
-        else {
+        let admit =
+            |code| Some((code, unsafe { self.admission(code, frame, pick.map(|pick| (class, pick))) }?));
+        let Some((code, admission)) = code.and_then(admit) else {
             if pick.is_some() {
                 *words = [session.seconds().to_bits(), work.to_bits(), class.into()];
             }
@@ -118,8 +126,13 @@ impl Site {
                 check.map_or(*words, |check| [CHECKING, Box::into_raw(Box::new((check, code))) as u64, 0]);
             return false;
         }
-        // SAFETY: the guard has passed.
-        if !unsafe { pool::run(code.loaded.entry(), frame, threads) } {
+        // SAFETY: the guard has passed on each frame.
+        let run = |frame: &[u64], threads| unsafe { pool::run(code.loaded.entry(), frame, threads) };
+        let has_run = match admission {
+            Admission::Whole => run(frame, threads),
+            Admission::RowByRow(rows) => rows.all(frame, |row| run(row, 1)),
+        };
+        if !has_run {
             return false;
         }
         let Some(pick @ Pick::Variant(_)) = pick else { return true };
@@ -156,11 +169,26 @@ impl Site {
 
     /// # Safety
     /// As for [`Hooks::enter`].
-    unsafe fn passes(&self, code: &Code, frame: &[u64], measured: Option<(u8, Pick)>) -> bool {
-        // SAFETY: the caller's promise.
-        let check = || unsafe { code.guard.passes(&self.source.nest, frame) };
-        let passes =
-            if code.guard.allocates(&self.source.nest) { aside(check) == Some(true) } else { check() };
+    unsafe fn admission<'c>(
+        &self,
+        code: &'c Code,
+        frame: &[u64],
+        measured: Option<(u8, Pick)>,
+    ) -> Option<Admission<'c>> {
+        // SAFETY: the caller's promise, which holds for each row too.
+        let passes = |frame: &[u64]| unsafe { code.guard.passes(&self.source.nest, frame) };
+        let check = || {
+            let rows = || {
+                code.guard
+                    .row_by_row
+                    .as_ref()
+                    .filter(|rows| !self.session.policy.verify && rows.all(frame, passes))
+            };
+            passes(frame).then_some(Admission::Whole).or_else(|| rows().map(Admission::RowByRow))
+        };
+        let admission =
+            if code.guard.allocates(&self.source.nest) { aside(check).flatten() } else { check() };
+        let passes = admission.is_some();
         if !passes {
             self.guard_failures.fetch_add(1, Relaxed);
         }
@@ -172,7 +200,7 @@ impl Site {
                 Some(())
             });
         }
-        passes
+        admission
     }
 
     /// Takes in a measurement, and then does `more` under the same lock.

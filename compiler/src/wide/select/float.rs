@@ -101,7 +101,10 @@ impl Selector<'_> {
         let (a, b) = if matches!(comparison, Comparison::Lt | Comparison::Le) { (b, a) } else { (a, b) };
         let operands = [self.register(a), self.source(b)];
         let is_quiet = matches!(comparison, Comparison::Eq | Comparison::Ne);
-        self.emit(by_size(self.ty(a), if is_quiet { [Vucomiss, Vucomisd] } else { [Vcomiss, Vcomisd] }), &operands);
+        self.emit(
+            by_size(self.ty(a), if is_quiet { [Vucomiss, Vucomisd] } else { [Vcomiss, Vcomisd] }),
+            &operands,
+        );
         match comparison {
             Comparison::Lt | Comparison::Gt => Condition::Above,
             Comparison::Le | Comparison::Ge => Condition::AboveOrEqual,
