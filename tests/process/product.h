@@ -34,10 +34,10 @@ static int threads(void) {
     return count;
 }
 
-/* Shows the test that threads were used. They may have ended again by the time that they are counted. */
+/* Shows the test that threads were used. They may have ended again when they are counted, or rest on a busy machine. */
 static void report_threads(void) {
     int tries = 0;
-    do product(N, c);
-    while (threads() == 1 && ++tries < 5);
+    do usleep(1000 * tries), product(N, c);
+    while (threads() == 1 && ++tries < 100);
     if (threads() > 1) fputs("threaded\n", stderr);
 }

@@ -107,10 +107,12 @@ impl Site {
         };
         let began = pick.map_or(0.0, |_| session.seconds());
         let code = installed().filter(fits);
-        // SAFETY: the caller's promise.
-        let admit =
-            |code| Some((code, unsafe { self.admission(code, frame, pick.map(|pick| (class, pick))) }?));
-        let Some((code, admission)) = code.and_then(admit) else {
+        let admission = match code {
+            // SAFETY: the caller's promise.
+            Some(code) => unsafe { self.admission(code, frame, pick.map(|pick| (class, pick))) },
+            None => None,
+        };
+        let (Some(code), Some(admission)) = (code, admission) else {
             if pick.is_some() {
                 *words = [session.seconds().to_bits(), work.to_bits(), class.into()];
             }
@@ -175,19 +177,18 @@ impl Site {
         frame: &[u64],
         measured: Option<(u8, Pick)>,
     ) -> Option<Admission<'c>> {
+        let (nest, guard) = (&self.source.nest, &code.guard);
         // SAFETY: the caller's promise, which holds for each row too.
-        let passes = |frame: &[u64]| unsafe { code.guard.passes(&self.source.nest, frame) };
-        let check = || {
-            let rows = || {
-                code.guard
-                    .row_by_row
-                    .as_ref()
-                    .filter(|rows| !self.session.policy.verify && rows.all(frame, passes))
-            };
-            passes(frame).then_some(Admission::Whole).or_else(|| rows().map(Admission::RowByRow))
+        let passes = |frame: &[u64]| unsafe { guard.passes(nest, frame) };
+        let is_whole = if guard.allocates(nest) { aside(|| passes(frame)) == Some(true) } else { passes(frame) };
+        // The guards of the rows need more stack than a small thread has.
+        let admission = match &guard.row_by_row {
+            _ if is_whole => Some(Admission::Whole),
+            Some(rows) if !self.session.policy.verify && aside(|| rows.all(frame, passes)) == Some(true) => {
+                Some(Admission::RowByRow(rows))
+            }
+            _ => None,
         };
-        let admission =
-            if code.guard.allocates(&self.source.nest) { aside(check).flatten() } else { check() };
         let passes = admission.is_some();
         if !passes {
             self.guard_failures.fetch_add(1, Relaxed);
