@@ -34,10 +34,20 @@ impl Guard {
     /// # Safety
     /// The original nest must be able to run on `frame`: index arrays and row tables are read.
     pub unsafe fn passes(&self, nest: &Nest, frame: &[u64]) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.passes_within(nest, frame, &mut |_: Array, _: &[Dimension], _| true) }
+    }
+
+    /// It also fails unless `admits` each box of a strided array, with whether that is written, before it is read.
+    ///
+    /// # Safety
+    /// Row tables, and the boxes of index arrays that are admitted, must be readable.
+    #[inline]
+    pub unsafe fn passes_within(&self, nest: &Nest, frame: &[u64], admits: &mut impl Admits) -> bool {
         let mut footprint = Footprint::default();
         // SAFETY: the caller's promise.
         let read = |ty, address| unsafe { load(ty, address) };
-        footprint.fill(self, nest, frame, &read).is_some() && footprint.lies_apart(self, nest)
+        footprint.fill(self, nest, frame, &read, admits).is_some() && footprint.lies_apart(self, nest)
     }
 
     /// Whether [`Guard::passes`] may call `malloc`.
@@ -67,18 +77,23 @@ impl Guard {
         read: &impl Fn(Type, u64) -> u64,
     ) -> Option<Vec<Region>> {
         let mut footprint = Footprint::default();
-        footprint.fill(self, nest, frame, read)?;
+        footprint.fill(self, nest, frame, read, &mut |_: Array, _: &[Dimension], _| true)?;
         let blocks = footprint.blocks.iter().map(|block| block.region);
         Some(blocks.chain(footprint.rows.iter().map(|row| row.region)).collect())
     }
 }
 
+/// One side of a box of elements.
 #[derive(Clone, Copy)]
-struct Dimension {
-    least: i64,
-    greatest: i64,
-    stride: i64,
+pub struct Dimension {
+    pub least: i64,
+    pub greatest: i64,
+    /// In bytes.
+    pub stride: i64,
 }
+
+pub trait Admits: FnMut(Array, &[Dimension], bool) -> bool {}
+impl<F: FnMut(Array, &[Dimension], bool) -> bool> Admits for F {}
 
 type Shape = SmallVec<[Dimension; INLINE_RANK]>;
 
@@ -129,10 +144,16 @@ impl Values<'_> {
         self.frame[self.nest.frame_word_of(array)]
     }
 
-    fn scan(&self, scan: &Scan, read: &impl Fn(Type, u64) -> u64) -> Option<[i64; 2]> {
+    fn scan(
+        &self,
+        scan: &Scan,
+        read: &impl Fn(Type, u64) -> u64,
+        admits: &mut impl Admits,
+    ) -> Option<[i64; 2]> {
         let info = &self.nest.arrays[scan.array];
         let Storage::Strided(strides) = &info.storage else { return None };
         let Some(shape) = self.shape(&scan.ranges, strides, None)? else { return Some([0, -1]) };
+        admits(scan.array, &shape, false).then_some(())?;
         let base = self.address(scan.array).checked_add(field_offset(info).into())?;
         bytes_of(base, &shape, info.element.bytes())?;
         let (rows, columns) = match shape[..] {
@@ -187,6 +208,7 @@ impl Footprint {
         nest: &Nest,
         frame: &[u64],
         read: &impl Fn(Type, u64) -> u64,
+        admits: &mut impl Admits,
     ) -> Option<()> {
         let mut values = Values { nest, frame, scanned: SmallVec::new() };
         if !guard.bounded.iter().all(|&param| values.leaf(&Atom::Param(param), None).is_some_and(is_bounded))
@@ -194,7 +216,7 @@ impl Footprint {
             return None;
         }
         for scan in &guard.scans {
-            let ends = values.scan(scan, read)?;
+            let ends = values.scan(scan, read, admits)?;
             values.scanned.extend(ends);
         }
         if !guard.condition.evaluate(&|atom| values.leaf(atom, None))? {
@@ -208,6 +230,7 @@ impl Footprint {
             match &info.storage {
                 Storage::Strided(strides) => {
                     if let Some(shape) = values.shape(&extent.ranges, strides, None)? {
+                        admits(extent.array, &shape, extent.written).then_some(())?;
                         let first = address.checked_add(field_offset(info).into())?;
                         let bytes = bytes_of(first, &shape, info.element.bytes())?;
                         self.add_block(extent.array, extent.written, bytes, address, shape);

@@ -23,7 +23,7 @@ mod work;
 
 pub use affine::{Affine, Atom};
 pub use cond::Cond;
-pub use entry::Region;
+pub use entry::{Admits, Dimension, Region};
 pub use expr::{Access, BinaryOp, Comparison, Expr, ExprKind, Permissions, UnaryOp};
 pub use guard::{Extent, Guard, PARAM_LIMIT, Scan};
 pub use interpret::{Event, Interpreter, Pending, Place, interpret};

@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 
-use crate::{Affine, Atom, Loop, Nest, Node};
+use crate::{Affine, Atom, Loop, Nest, Node, Statement};
 
 /// Where in a loop's range its body is sampled: the two Gauss points, exact for cubic work.
 const SAMPLES: [f64; 2] = [0.2113, 0.7887];
@@ -12,7 +12,13 @@ const UNKNOWN_TRIPS: i64 = 16;
 impl Nest {
     /// About how many statement instances run, given the frame. Conditions count as true.
     pub fn work(&self, frame: &[u64]) -> f64 {
-        work_of(&self.body, frame, &mut smallvec::SmallVec::<[i64; 64]>::from_elem(0, self.counters.len()))
+        self.weighted_work(frame, &|_| 1.0)
+    }
+
+    /// The sum of their weights.
+    pub fn weighted_work(&self, frame: &[u64], weight: &impl Fn(&Statement) -> f64) -> f64 {
+        let mut counters = smallvec::SmallVec::<[i64; 64]>::from_elem(0, self.counters.len());
+        work_of(&self.body, frame, &mut counters, weight)
     }
 
     /// The iterations of the loops around the deepest statement, each halfway through those around it.
@@ -44,14 +50,14 @@ fn bounds(inner: &Loop, frame: &[u64], counters: &[i64]) -> Option<(i64, i64)> {
     value(&inner.first).zip(value(&inner.last))
 }
 
-fn work_of(nodes: &[Node], frame: &[u64], counters: &mut [i64]) -> f64 {
+fn work_of(nodes: &[Node], frame: &[u64], counters: &mut [i64], weight: &impl Fn(&Statement) -> f64) -> f64 {
     let mut work = 0.0;
     for node in nodes {
         work += match node {
-            Node::Statement(_) => 1.0,
+            Node::Statement(statement) => weight(statement),
             Node::Assume(_) => 0.0,
             Node::If { then, otherwise, .. } => {
-                work_of(then, frame, counters).max(work_of(otherwise, frame, counters))
+                work_of(then, frame, counters, weight).max(work_of(otherwise, frame, counters, weight))
             }
             Node::Loop(inner) => {
                 let (first, last) = bounds(inner, frame, counters).unwrap_or((1, UNKNOWN_TRIPS));
@@ -59,7 +65,7 @@ fn work_of(nodes: &[Node], frame: &[u64], counters: &mut [i64]) -> f64 {
                 let mut sampled = 0.0;
                 for share in SAMPLES {
                     counters[inner.counter.index()] = first.saturating_add((trips * share) as i64);
-                    sampled += work_of(&inner.body, frame, counters);
+                    sampled += work_of(&inner.body, frame, counters, weight);
                 }
                 trips * sampled / SAMPLES.len() as f64
             }

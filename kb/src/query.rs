@@ -57,6 +57,16 @@ pub enum Basis {
     Guess,
 }
 
+impl std::fmt::Display for Basis {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(match self {
+            Basis::Measured => "this nest was timed with it",
+            Basis::Precedent => "it worked on similar nests",
+            Basis::Guess => "no experience fits this nest, so it gets a general recipe",
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Precedent {
     pub program: String,

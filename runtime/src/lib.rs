@@ -8,6 +8,7 @@ mod build;
 pub mod cache;
 mod channel;
 mod contain;
+pub mod embedded;
 pub mod encoding;
 mod helper;
 mod hooks;

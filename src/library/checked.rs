@@ -11,10 +11,10 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use cranelift_entity::EntityRef;
 use nestwise_frontend::{Frame, Function, ParameterKind};
 use nestwise_ir::{Affine, Atom, Cond, Extent, Guard, Nest, Region, Storage};
+use nestwise_runtime::embedded::Code;
 use nestwise_runtime::pool;
 
 use super::argument::Passing;
-use super::compile::Code;
 use super::{Argument, Error, Value};
 
 pub struct Checker {
@@ -112,7 +112,7 @@ impl Call<'_> {
         // SAFETY: the code is of this nest and stays loaded, and `check` passed the guard on this frame.
         // All that it touches lies in the frame's memory or in slices that `self` borrows, mutably if written.
         unsafe {
-            code.guard.as_ref().is_none_or(|own| own.passes(&self.checker.nest, &self.words))
+            code.own_guard().is_none_or(|own| own.passes(&self.checker.nest, &self.words))
                 && pool::run(code.entry(), &self.words, threads)
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use nestwise_frontend::Declined;
-use nestwise_transforms::Refusal;
+use nestwise_runtime::embedded::Failure;
 
 /// Why a kernel cannot be made or called.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -73,14 +73,10 @@ impl Error {
         Error::Unsupported { line, reason }
     }
 
-    pub(super) fn refused(refusal: Refusal) -> Error {
-        match refusal {
-            Refusal::Internal(message) => Error::Internal(message),
-            other => Error::Unsupported { line: 1, reason: other.to_string() },
+    pub(super) fn failed(failure: Failure) -> Error {
+        match failure {
+            Failure::Internal(message) => Error::Internal(message),
+            Failure::Refused(refusal) => Error::Unsupported { line: 1, reason: refusal.to_string() },
         }
-    }
-
-    pub(super) fn internal(cause: impl ToString) -> Error {
-        Error::Internal(cause.to_string())
     }
 }

@@ -2,7 +2,6 @@
 
 mod argument;
 mod checked;
-mod compile;
 mod division;
 mod error;
 mod options;

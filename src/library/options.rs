@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 
 use nestwise_ir::Permissions;
+use nestwise_runtime::cache::Cache;
+use nestwise_runtime::embedded::Settings;
 
 /// Settings for [`Kernel::with_options`](super::Kernel::with_options).
 #[derive(Clone, Debug)]
@@ -57,6 +59,19 @@ impl Options {
     /// The folder of the knowledge base, instead of `NESTWISE_HOME` or the user's data folder.
     pub fn home(self, home: impl Into<PathBuf>) -> Options {
         Options { home: Some(home.into()), ..self }
+    }
+
+    pub(super) fn settings(self) -> Settings {
+        let Options { threads, eager, record, home, .. } = self;
+        Settings {
+            threads,
+            eager,
+            has_original: false,
+            record,
+            home,
+            cache: Cache::none(),
+            build: String::new(),
+        }
     }
 
     pub(super) fn dialect(&self) -> nestwise_frontend::Options {

@@ -4,6 +4,7 @@
 //! takes the root of the sum of their squares, and then whatever nothing hides. A term's *share* is what it adds.
 
 mod fit;
+pub mod interpreter;
 
 use std::sync::LazyLock;
 

@@ -29,7 +29,7 @@ const DISAPPOINTING: [f64; 2] = [3.0, 1.0];
 /// Within this range of an entry's seconds, only measuring tells whether threads pay.
 const THREADS_IN_DOUBT: std::ops::Range<f64> = 2e-6..500e-6;
 /// The original is not timed when a variant is this many times faster than the original is assumed to be.
-const BEYOND_DOUBT: f64 = 4.0;
+pub(super) const BEYOND_DOUBT: f64 = 4.0;
 const BEYOND_DOUBT_IF_LIVE: f64 = 2.0;
 /// The original of so short an entry is timed on the program's own entries.
 const CHEAP_ENTRY: f64 = 100e-6;

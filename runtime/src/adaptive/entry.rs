@@ -180,7 +180,8 @@ impl Site {
         let (nest, guard) = (&self.source.nest, &code.guard);
         // SAFETY: the caller's promise, which holds for each row too.
         let passes = |frame: &[u64]| unsafe { guard.passes(nest, frame) };
-        let is_whole = if guard.allocates(nest) { aside(|| passes(frame)) == Some(true) } else { passes(frame) };
+        let is_whole =
+            if guard.allocates(nest) { aside(|| passes(frame)) == Some(true) } else { passes(frame) };
         // The guards of the rows need more stack than a small thread has.
         let admission = match &guard.row_by_row {
             _ if is_whole => Some(Admission::Whole),

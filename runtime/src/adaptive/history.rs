@@ -167,7 +167,7 @@ impl Timing {
     }
 
     /// Whether more samples could still show that this beats the rate `best`.
-    fn is_contending(&self, best: f64, work: f64) -> bool {
+    pub(super) fn is_contending(&self, best: f64, work: f64) -> bool {
         let Some(rate) = self.rate else { return true };
         let (count, entry) = (self.samples.len(), rate * work);
         let doubt = match (count, entry < SHORT_ENTRY) {

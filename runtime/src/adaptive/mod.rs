@@ -8,11 +8,12 @@ mod classes;
 mod controller;
 mod entry;
 mod history;
+pub mod interpreted;
 mod pins;
 mod preparation;
 mod report;
 mod site;
-pub mod standalone;
+pub(crate) mod standalone;
 #[cfg(test)]
 mod tests;
 mod trials;
@@ -266,7 +267,7 @@ impl Session {
 }
 
 /// Changes when advice might: with the store's imports and training, or with a pinned file.
-fn knowledge_revision() -> u64 {
+pub(crate) fn knowledge_revision() -> u64 {
     let pinned = std::env::var_os("NESTWISE_KB").map(|path| {
         let file = std::fs::metadata(&path).ok().map(|file| (file.len(), file.modified().ok()));
         (path, file)

@@ -1,4 +1,4 @@
-//! The controller for a caller that compiles in its own process, and keeps no history between processes.
+//! The controller for a caller that compiles in its own process.
 //!
 //! The caller's untransformed loops are the original. Every compile is waited for, so none is discounted.
 
@@ -50,10 +50,17 @@ pub struct Job {
     /// `None` for the best advice that is not among `tried`.
     pub recipe: Option<Recipe>,
     pub tried: Vec<Recipe>,
-    class: u8,
+    pub class: u8,
+}
+
+impl Job {
+    pub fn is_first_advice(&self) -> bool {
+        self.recipe.is_none() && self.tried.is_empty()
+    }
 }
 
 /// What one call is to run.
+#[derive(Clone)]
 pub struct Turn<C> {
     pub code: C,
     pub threads: usize,
@@ -170,6 +177,17 @@ impl<C: Clone> Standalone<C> {
         }
         class.track.add_sample(*pick, seconds, *work, 1);
         if class.track.contender().is_none() { self.rates_of(number) } else { Vec::new() }
+    }
+
+    pub fn is_settled(&self, turn: &Turn<C>) -> bool {
+        let track = self.classes.get(&turn.class).map(|class| &class.track);
+        track.is_some_and(|track| track.contender().is_none() && track.pick() == turn.pick)
+    }
+
+    /// The fastest variant of each class.
+    pub fn leaders(&self) -> Vec<(u8, C)> {
+        let leader = |track: &Track| Some(self.code[&track.variants[track.leader()?.0].build].clone());
+        self.classes.iter().filter_map(|(number, class)| Some((*number, leader(&class.track)?))).collect()
     }
 
     /// Those that [`Standalone::observe`] has not given.

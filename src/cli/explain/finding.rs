@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use anyhow::{Context, Result};
 use nestwise_frontend::Site;
-use nestwise_kb::{Basis, Precedent};
+use nestwise_kb::Precedent;
 use nestwise_optimizer::{Decision, Kept, Optimization, Optimized, Prediction, Verdict};
 use nestwise_toolchain::Planner;
 use nestwise_toolchain::manifest::Status;
@@ -140,15 +140,13 @@ fn by_strides(decision: &Decision) -> Option<String> {
 }
 
 fn grounds(optimization: &Optimization, planner: &Planner) -> String {
-    let basis = match optimization.choice.basis {
-        _ if planner.forced.is_some() => "the recipe was given",
-        Basis::Measured => "this nest was timed with it",
-        Basis::Precedent => "it worked on similar nests",
-        Basis::Guess => "no experience fits this nest, so it gets a general recipe",
+    let basis = match planner.forced {
+        Some(_) => "the recipe was given".into(),
+        None => optimization.choice.basis.to_string(),
     };
     match optimization.choice.speedup {
         Some(speedup) => format!("{basis}, at {speedup:.1} times the original's speed"),
-        None => basis.into(),
+        None => basis,
     }
 }
 

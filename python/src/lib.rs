@@ -1,0 +1,35 @@
+//! `nestwise._native`: the optimizer and the runtime, for the front end in the Python package.
+//!
+//! Internal to nestwise: this API changes between releases.
+
+mod admission;
+mod arrays;
+mod binding;
+mod launch;
+mod program;
+mod routine;
+
+#[pyo3::pymodule]
+mod _native {
+    use nestwise_optimizer::cost::interpreter;
+    use pyo3::prelude::*;
+
+    use crate::arrays::Header;
+    #[pymodule_export]
+    use crate::program::Program;
+
+    #[pyfunction]
+    fn layout(value: &Bound<PyAny>) -> u64 {
+        Header::of(value).map_or(0, |header| header.layout())
+    }
+
+    #[pyfunction]
+    fn stride_order(array: &Bound<PyAny>) -> Option<(Vec<usize>, usize)> {
+        Header::of(array)?.stride_order().map(|(axes, dense)| (axes.to_vec(), dense))
+    }
+
+    #[pyfunction]
+    fn prefers_blas(rows: u64, columns: u64, terms: u64) -> bool {
+        interpreter::prefers_blas(rows, columns, terms)
+    }
+}
