@@ -5,13 +5,14 @@
 
 pub mod demand;
 mod extract;
+mod reading;
 mod shapes;
 mod sizes;
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 pub use shapes::{Shapes, Size};
 pub use sizes::size_class;
@@ -27,6 +28,10 @@ macro_rules! features {
             /// Stored files know a feature by this name, so new buckets need a new name.
             pub fn name(self) -> &'static str {
                 match self { $(Feature::$variant => $name),* }
+            }
+
+            pub fn named(name: &str) -> Option<Feature> {
+                match name { $($name => Some(Feature::$variant),)* _ => None }
             }
 
             fn values(self) -> Values {
@@ -96,10 +101,6 @@ impl Feature {
     /// Known only once the nest is entered.
     pub const SIZES: &[Feature] = &[Feature::Size, Feature::Trips, Feature::Footprint, Feature::ShortSizes];
 
-    pub fn named(name: &str) -> Option<Feature> {
-        Feature::ALL.iter().copied().find(|feature| feature.name() == name)
-    }
-
     pub fn buckets(self) -> u8 {
         match self.values() {
             Values::Flag => 2,
@@ -127,8 +128,8 @@ impl Feature {
 }
 
 /// A bucket for each feature. It is stored by name, and a missing name means unknown.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(from = "BTreeMap<String, u8>", into = "BTreeMap<String, u8>")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[serde(into = "BTreeMap<String, u8>")]
 pub struct Features([u8; Feature::COUNT]);
 
 impl Features {
@@ -175,14 +176,6 @@ impl Features {
 impl Default for Features {
     fn default() -> Features {
         Features([Features::UNKNOWN; Feature::COUNT])
-    }
-}
-
-impl From<BTreeMap<String, u8>> for Features {
-    fn from(named: BTreeMap<String, u8>) -> Features {
-        let bucket =
-            |feature: Feature| named.get(feature.name()).copied().filter(|&at| at < feature.buckets());
-        Features(std::array::from_fn(|at| bucket(Feature::ALL[at]).unwrap_or(Features::UNKNOWN)))
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 
-use flate2::bufread::GzDecoder;
 use nestwise_transforms::Recipe;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,7 @@ use crate::{Conditions, Error, Flaw, Instance, LARGEST_EXPORT, Origin, Subject, 
 /// The contents of an exported file, of a journal record and of the snapshot.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Archive {
-    pub(crate) recipes: Vec<String>,
+    pub(crate) recipes: Vec<Arc<str>>,
     pub(crate) series: Vec<Series>,
     /// The text form of nests, by hash.
     pub(crate) nests: BTreeMap<u128, String>,
@@ -115,9 +115,7 @@ impl Archive {
 
     /// The knowledge that nestwise ships with.
     pub fn built_in() -> Archive {
-        let mut bytes = Vec::new();
-        let unpacked = GzDecoder::new(&include_bytes!("../shipped.nwkb.gz")[..]).read_to_end(&mut bytes);
-        unpacked.ok().and_then(|_| envelope::open(EXPORT, &bytes).ok()).unwrap_or_default().0
+        envelope::open(EXPORT, include_bytes!(concat!(env!("OUT_DIR"), "/shipped.nwkb"))).unwrap_or_default().0
     }
 
     /// Each id once.
@@ -161,9 +159,13 @@ impl Archive {
     }
 
     pub(crate) fn rows<'a>(&'a self, series: &'a Series) -> impl Iterator<Item = (Row, Option<&'a str>)> {
+        self.rows_sharing_text(series).map(|(row, text)| (row, text.map(|text| &**text)))
+    }
+
+    pub(crate) fn rows_sharing_text<'a>(&'a self, series: &'a Series) -> impl Iterator<Item = (Row, Option<&'a Arc<str>>)> {
         series.rows.iter().filter_map(|&row| match row.recipe {
             None => Some((row, None)),
-            Some(index) => Some((row, Some(self.recipes.get(index as usize)?.as_str()))),
+            Some(index) => Some((row, Some(self.recipes.get(index as usize)?))),
         })
     }
 

@@ -33,8 +33,8 @@ pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Flaw> {
-    match bincode::serde::decode_from_slice(bytes, bincode::config::standard().with_limit::<DECODING_LIMIT>())
-    {
+    let configuration = bincode::config::standard().with_limit::<DECODING_LIMIT>();
+    match bincode::serde::borrow_decode_from_slice(bytes, configuration) {
         Ok((value, length)) if length == bytes.len() => Ok(value),
         Ok(_) => Err(Flaw::Malformed("bytes follow its contents".into())),
         Err(error) => Err(Flaw::Malformed(error.to_string())),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use nestwise_features::Feature;
 use nestwise_transforms::{Recipe, Step, StepKind};
@@ -30,7 +30,7 @@ pub(crate) struct Profile {
     /// Seconds for a unit of work.
     pub original: Option<f64>,
     /// Each recipe's text and its seconds for a unit of work, fastest first.
-    pub rates: Vec<(String, f64)>,
+    pub rates: Vec<(Arc<str>, f64)>,
     /// Parsed only when a query comes near, so that opening is quick.
     ranking: OnceLock<Ranking>,
 }
@@ -61,7 +61,7 @@ pub(crate) struct Trial {
 }
 
 struct Sample<'a> {
-    recipe: Option<&'a str>,
+    recipe: Option<&'a Arc<str>>,
     row: Row,
     heading: &'a Heading,
 }
@@ -78,7 +78,7 @@ impl Profile {
                     [Feature::Size, Feature::ShortSizes].map(|size| heading.subject.features.get(size)),
                     &heading.conditions.machine,
                 );
-                let samples = archive.rows(series).map(|(row, recipe)| Sample { recipe, row, heading });
+                let samples = archive.rows_sharing_text(series).map(|(row, recipe)| Sample { recipe, row, heading });
                 groups.entry(key).or_default().extend(samples);
             }
         }
@@ -100,8 +100,8 @@ impl Profile {
     fn new(mut samples: Vec<&Sample>, originals: &[&Sample]) -> Profile {
         samples.sort_unstable_by_key(|sample| (sample.recipe, sample.row.id));
         let variants = samples.chunk_by(|a, b| a.recipe == b.recipe);
-        let mut rates: Vec<(String, f64)> = variants
-            .filter_map(|variant| Some((variant[0].recipe?.into(), rate(variant.to_vec())?)))
+        let mut rates: Vec<(Arc<str>, f64)> = variants
+            .filter_map(|variant| Some((variant[0].recipe?.clone(), rate(variant)?)))
             .collect();
         rates.sort_by(|a, b| a.1.total_cmp(&b.1));
         let latest = samples.iter().max_by_key(|sample| {
@@ -113,7 +113,7 @@ impl Profile {
             .iter()
             .copied()
             .filter(|sample| sample.heading.conditions.threads == conditions.threads);
-        let original = rate(alike.collect()).or_else(|| rate(originals.to_vec()));
+        let original = rate(&alike.collect::<Vec<_>>()).or_else(|| rate(originals));
         let is_tuned = samples.iter().any(|sample| sample.heading.origin == Origin::Tune);
         let is_exercise = !subject.family.is_empty() && !is_tuned;
         Profile { subject, conditions, is_exercise, original, rates, ranking: OnceLock::new() }
@@ -193,7 +193,11 @@ fn proposals(trials: &[Trial]) -> Vec<usize> {
 }
 
 /// The lower median of the latest measurements, local ones if there are any, on the fastest back end.
-fn rate(mut samples: Vec<&Sample>) -> Option<f64> {
+fn rate(samples: &[&Sample]) -> Option<f64> {
+    if let [only] = samples {
+        return Some(only.row.seconds / only.row.work);
+    }
+    let mut samples = samples.to_vec();
     if samples.iter().any(|sample| !sample.heading.imported) {
         samples.retain(|sample| !sample.heading.imported);
     }

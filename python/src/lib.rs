@@ -13,10 +13,21 @@ mod routine;
 mod _native {
     use nestwise_optimizer::cost::interpreter;
     use pyo3::prelude::*;
+    use tracing::level_filters::LevelFilter;
+    use tracing_subscriber::fmt::format::FmtSpan;
 
     use crate::arrays::Header;
     #[pymodule_export]
     use crate::program::Program;
+
+    /// Warnings show by default; `NESTWISE_LOG=debug` shows each step and its time.
+    #[pymodule_init]
+    fn start_logging(_module: &Bound<PyModule>) -> PyResult<()> {
+        let level = std::env::var("NESTWISE_LOG").ok().and_then(|text| text.parse().ok());
+        let logger = tracing_subscriber::fmt().with_writer(std::io::stderr).with_span_events(FmtSpan::CLOSE);
+        _ = logger.with_max_level(level.unwrap_or(LevelFilter::WARN)).try_init();
+        Ok(())
+    }
 
     #[pyfunction]
     fn layout(value: &Bound<PyAny>) -> u64 {

@@ -217,7 +217,7 @@ impl Program {
         if self.state().faults > self.runs() + MOST_FAULTS {
             return Err(Status::Fault);
         }
-        let shared = Workspace::default();
+        let shared = Workspace::with_lasting_knowledge();
         let tiers = self.compiling(|| self.tiers(&shared))?;
         let admitted =
             Admitted::check(&self.steps, tiers, &self.owners, arguments).ok_or(Status::GuardFailed)?;
@@ -226,7 +226,10 @@ impl Program {
         };
         let frames = admitted.frames.iter().map(|frame| &frame[..]);
         let turns = self.compiling(|| tiers.iter().zip(frames).map(turn).collect())?;
-        Ok((admitted, turns))
+        self.compiling(|| {
+            drop(shared);
+            Ok((admitted, turns))
+        })
     }
 
     fn compiling<T>(&self, work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Status> {

@@ -133,3 +133,14 @@ NEST(product_that_skips) {
 NEST(triangular_product_that_skips) {
     EACH(i, 0, n) EACH(k, 0, n) if (a[i][k] > 0.7) EACH(j, k, n) c[i][j] += a[i][k] * b[k][j];
 }
+
+// fires: vectorize(lane, 2) => in registers
+// fires: schedule; tile(16, 0, 4, 4); vectorize(lane, 2); parallelize => in registers
+NEST(next_value_is_used_after_it_is_carried) {
+    double scale = 1;
+    EACH(i, 0, n) {
+        double next = scale * a[i][0];
+        scale = next;
+        EACH(j, 1, n) a[i][j] += next * b[i][j];
+    }
+}

@@ -1,12 +1,15 @@
-//! The border with isl: conditions and accesses go in as text, and sets come back as constraints.
+//! The border with isl: conditions and accesses go in as matrices or text, and sets come back as constraints.
+
+mod convex;
 
 use std::collections::BTreeMap;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use isl_rs::{Aff, BasicSet, Context, DimType, Map, Mat, Options, Set, UnionMap, Val};
+use isl_rs::{Aff, BasicSet, Context, DimType, Map, Mat, Options, Set, Space, UnionMap, Val};
 use nestwise_ir::{Access, Affine, Array, Atom, Cond, Counter, Nest, Node, Param};
 
+use self::convex::Convex;
 use crate::{Refusal, linear, symbols};
 
 /// For one phase of the analysis of one nest.
@@ -88,12 +91,18 @@ impl Isl {
 
     /// `{ name[counters] : cond }`
     pub fn set(&self, name: &str, counters: &[Counter], cond: &Cond) -> Result<Set, Refusal> {
+        if let Some(convex) = Convex::of(self, [&[], counters], &[], cond) {
+            return Ok(convex.into_map(["", name])?.range()?);
+        }
         let text = self.text(&format!("{name}[{}]", list(counters)), cond, &[])?;
         Ok(Set::read_from_str(&self.context, &text)?)
     }
 
     /// `{ from[counters] -> to[values] : cond }`
     pub fn map(&self, from: (&str, &[Counter]), to: (&str, &[Affine]), cond: &Cond) -> Result<Map, Refusal> {
+        if let Some(convex) = Convex::of(self, [from.1, &[]], to.1, cond) {
+            return convex.into_map([from.0, to.0]);
+        }
         let outputs: Vec<String> = (0..to.1.len()).map(|n| format!("o{n}")).collect();
         let tuples = format!("{}[{}] -> {}[{}]", from.0, list(from.1), to.0, list(&outputs));
         Ok(Map::read_from_str(&self.context, &self.text(&tuples, cond, to.1)?)?)
@@ -106,6 +115,9 @@ impl Isl {
         to: (&str, &[Counter]),
         cond: &Cond,
     ) -> Result<Map, Refusal> {
+        if let Some(convex) = Convex::of(self, [from.1, to.1], &[], cond) {
+            return convex.into_map([from.0, to.0]);
+        }
         let tuples = format!("{}[{}] -> {}[{}]", from.0, list(from.1), to.0, list(to.1));
         Ok(Map::read_from_str(&self.context, &self.text(&tuples, cond, &[])?)?)
     }
@@ -115,8 +127,13 @@ impl Isl {
     }
 
     pub fn union(&self, maps: impl IntoIterator<Item = Map>) -> Result<UnionMap, Refusal> {
-        let empty = UnionMap::read_from_str(&self.context, &format!("[{}] -> {{ }}", list(&self.all)))?;
+        let empty = UnionMap::empty(self.with_parameters(Space::params_alloc(&self.context, self.all.len() as u32)?)?)?;
         Ok(maps.into_iter().try_fold(empty, UnionMap::add_map)?)
+    }
+
+    fn with_parameters(&self, space: Space) -> Result<Space, Refusal> {
+        let name = |space: Space, (at, param): (u32, &Param)| space.set_dim_name(DimType::Param, at, &param.to_string());
+        Ok((0..).zip(&self.all).try_fold(space, name)?)
     }
 
     fn text(&self, tuples: &str, cond: &Cond, outputs: &[Affine]) -> Result<String, Refusal> {

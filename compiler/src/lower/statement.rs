@@ -5,7 +5,7 @@ use nestwise_transforms::{Home, Item, Placed, linear};
 
 use super::lanes::{Active, Copy};
 use super::{Lowering, Place};
-use crate::lir::{Reg, Shape};
+use crate::lir::{Instr, Op, Reg, Shape};
 
 impl Lowering<'_> {
     /// The body of a loop, or of the whole nest.
@@ -155,9 +155,9 @@ impl Lowering<'_> {
             Some(variable) if !self.b.is_scalar(variable) => {
                 let [value, _] = self.b.alike([value, variable]);
                 let value = active.partial().map_or(value, |mask| self.b.select(mask, value, variable));
-                self.b.assign(variable, value);
+                self.assign_held(variable, value);
             }
-            Some(variable) if self.b.is_scalar(value) => self.b.assign(variable, value),
+            Some(variable) if self.b.is_scalar(value) => self.assign_held(variable, value),
             Some(variable) => {
                 self.each_lane(&[value], active, &mut |this, values| this.b.assign(variable, values[0]))
             }
@@ -165,6 +165,15 @@ impl Lowering<'_> {
                 self.held.insert(target.clone(), self.b.snapshot(value));
             }
             None => self.store(target, value, active),
+        }
+    }
+
+    /// A value that a temporary also has is not computed in place.
+    fn assign_held(&mut self, variable: Reg, value: Reg) {
+        if self.held.values().any(|&other| other == value) {
+            self.b.emit(Instr::Set(variable, Op::Copy(value)));
+        } else {
+            self.b.assign(variable, value);
         }
     }
 }

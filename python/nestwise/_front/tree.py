@@ -172,7 +172,15 @@ def apply(op: str, *operands: Expr) -> Expr:
 def convert(value: Expr, ty: str) -> Expr:
     if value.op == "convert" and value.ty == "i32" and value.operands[0].ty == ty and ty[1:] in ("8", "16"):
         return value.operands[0]
+    if value.op == "convert" and (value.ty, ty) == ("u8", "i32") and _is_boolean(value.operands[0]):
+        return value.operands[0]
     return value if value.ty == ty else Expr("convert", ty, (value,))
+
+
+def _is_boolean(value: Expr) -> bool:
+    if value.op in ("and", "or", "xor", "select"):
+        return all(map(_is_boolean, value.operands[-2:]))
+    return value.op in ("eq", "ne", "lt", "le", "gt", "ge", "test") or value in (TRUE, FALSE)
 
 
 def compare(op: str, a: Expr, b: Expr) -> Expr:

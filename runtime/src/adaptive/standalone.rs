@@ -118,12 +118,11 @@ impl<C: Clone> Standalone<C> {
             && !*is_exhausted
             && track.variants.len() < MOST_VARIANTS
             && *trial_seconds + trial_cost < TRIAL_SHARE * track.seconds;
-        let pending = match controller.levels.last() {
-            Some(&top) if self.eager && track.advised.is_none() => controller.advice(track, top),
-            _ => {
-                let due = controller.next_order(track, Moment::Entry).filter(|due| !due.purpose.is_trial());
-                due.or_else(|| may_try.then(|| controller.runner_up(track, Purpose::Trial(None))))?
-            }
+        let pending = if self.eager && track.advised.is_none() {
+            controller.advice(track, controller.trial_level())
+        } else {
+            let due = controller.next_order(track, Moment::Entry).filter(|due| !due.purpose.is_trial());
+            due.or_else(|| may_try.then(|| controller.runner_up(track, Purpose::Trial(None))))?
         };
         let Pending { order, .. } = track.pending.insert(pending).clone();
         let recipe = if let RecipeSource::Given(recipe) = order.source { Some(recipe) } else { None };

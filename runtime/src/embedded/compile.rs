@@ -1,9 +1,9 @@
 //! From a nest to loaded code, and from its times to the knowledge base.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use nestwise_compiler::lower::CODE_VERSION;
 use nestwise_compiler::{Backend, Isa, Loaded, host};
@@ -19,12 +19,12 @@ use serde::{Deserialize, Serialize};
 use super::{Failure, Settings};
 use crate::adaptive::knowledge_revision;
 use crate::cache::{Key, Shelf};
-use crate::{Artifact, Generator, pool, processor};
+use crate::{Artifact, Generator, contain, pool, processor};
 
 /// What the compiles of one call share. It cannot move between threads.
 #[derive(Default)]
 pub struct Workspace {
-    knowledge: OnceCell<Knowledge>,
+    knowledge: Arc<OnceLock<Knowledge>>,
     analysed: RefCell<HashMap<u128, Rc<AnalysedNest>>>,
 }
 
@@ -70,7 +70,15 @@ impl Compiler {
             Some(known) => known,
             None => {
                 let analysed = shared.analysed(hash, &nest, settings.has_original);
-                let analysis = analysed.analysis()?;
+                let analysis = std::thread::scope(|scope| {
+                    let (knowledge, settings) = (&shared.knowledge, &settings);
+                    if settings.eager && knowledge.get().is_none() {
+                        // It will be needed next. Without a thread, it is opened then.
+                        let open = move || contain(|| knowledge.get_or_init(|| open_knowledge(settings)));
+                        _ = std::thread::Builder::new().spawn_scoped(scope, open);
+                    }
+                    analysed.analysis()
+                })?;
                 let found = (analysis.guard(), analysis.traits());
                 settings.cache.put(Shelf::Analyses, key, &found);
                 found
@@ -108,7 +116,7 @@ impl Compiler {
         let recipes = match recipe {
             Some(recipe) => Recipes::Given(recipe),
             None => {
-                knowledge = shared.knowledge.get_or_init(|| self.knowledge());
+                knowledge = shared.knowledge.get_or_init(|| open_knowledge(&self.settings));
                 // Precedents keep the original when a C compiler's code is as good, and there is none here.
                 Recipes::Advised(Advice::learned(&knowledge, true))
             }
@@ -154,17 +162,6 @@ impl Compiler {
         self.settings.home.as_ref().map_or_else(Store::home, |home| Ok(Store::at(home)))
     }
 
-    fn knowledge(&self) -> Knowledge {
-        let opened = match &self.settings.home {
-            Some(home) => Ok(Store::at(home).knowledge(Scope::Everything)),
-            None => Knowledge::open(Scope::Everything),
-        };
-        let knowledge =
-            opened.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_else(|_| Knowledge::built_in());
-        knowledge.warning().inspect(|warning| tracing::warn!("{warning}"));
-        knowledge
-    }
-
     /// `frame` is that of any call in the size class.
     pub fn outcome(&self, code: &Code, frame: &[u64], seconds_per_work: f64) -> Instance {
         let subject =
@@ -193,6 +190,16 @@ impl Compiler {
     }
 }
 
+fn open_knowledge(settings: &Settings) -> Knowledge {
+    let opened = match &settings.home {
+        Some(home) => Ok(Store::at(home).knowledge(Scope::Everything)),
+        None => Knowledge::open(Scope::Everything),
+    };
+    let knowledge = opened.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_else(|_| Knowledge::built_in());
+    knowledge.warning().inspect(|warning| tracing::warn!("{warning}"));
+    knowledge
+}
+
 fn optimized(nest: &AnalysedNest, situation: &Situation) -> Result<Option<Optimization>, Failure> {
     match optimize(nest, situation)?.into_result() {
         Ok(optimization) => Ok(Some(optimization)),
@@ -202,6 +209,12 @@ fn optimized(nest: &AnalysedNest, situation: &Situation) -> Result<Option<Optimi
 }
 
 impl Workspace {
+    /// One that opens the knowledge only if no other of its kind has, and keeps it until the process ends.
+    pub fn with_lasting_knowledge() -> Workspace {
+        static KNOWLEDGE: LazyLock<Arc<OnceLock<Knowledge>>> = LazyLock::new(Arc::default);
+        Workspace { knowledge: KNOWLEDGE.clone(), analysed: RefCell::default() }
+    }
+
     fn analysed(&self, hash: u128, nest: &Nest, has_original: bool) -> Rc<AnalysedNest> {
         let analyse = if has_original { AnalysedNest::new } else { AnalysedNest::for_all_sizes };
         self.analysed.borrow_mut().entry(hash).or_insert_with(|| analyse(nest.clone()).into()).clone()
