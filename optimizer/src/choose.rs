@@ -16,6 +16,9 @@ use crate::{Advice, Kept, Recipes};
 /// So many of the precedents' plans are ranked, beside the plain ones, within about so many statements planned.
 const RANKED_PROPOSALS: RangeInclusive<usize> = 2..=10;
 const PLANNED_STATEMENTS: usize = 150;
+/// What it usually takes to plan a statement, and to have isl schedule a nest.
+const PLANNING_SECONDS: f64 = 0.5e-3;
+const SCHEDULING_SECONDS: f64 = 40e-3;
 const PLAIN_RECIPES: [&str; 2] = ["vectorize(lane, 2)", "jam(middle, 4)"];
 /// What a proposal's loss on its precedents counts beside its predicted time. They know what the model cannot see.
 const PRECEDENT_WEIGHT: f64 = 2.5;
@@ -88,11 +91,14 @@ fn proposals(forecast: &Forecast, advice: Advice) -> Result<Vec<Choice>, Refusal
 /// The first proposals that are legal, and the best of them varied; the best last.
 fn ranked(forecast: &Forecast, proposals: &[Choice]) -> Result<Vec<Candidate>, Refusal> {
     let has_threads = forecast.situation.threads() > 1;
-    let affordable = PLANNED_STATEMENTS / forecast.nest.statement_count().max(1);
+    let at_stake = forecast.seconds_at_stake();
+    let statements = PLANNED_STATEMENTS.min((at_stake / PLANNING_SECONDS) as usize);
+    let affordable = statements / forecast.nest.statement_count().max(1);
     let wanted = affordable.clamp(*RANKED_PROPOSALS.start(), *RANKED_PROPOSALS.end());
     let mut candidates: Vec<Candidate> = Vec::new();
     let mut consider = |choice: &Choice| -> Result<usize, Refusal> {
-        for recipe in choice.recipe.iter().flat_map(|recipe| completed(recipe, has_threads)) {
+        let is_affordable = |recipe: &&Recipe| at_stake > SCHEDULING_SECONDS || !recipe.has(StepKind::Schedule);
+        for recipe in choice.recipe.iter().filter(is_affordable).flat_map(|recipe| completed(recipe, has_threads)) {
             let Some(new) = Candidate::of(forecast, choice, &recipe)? else { continue };
             if candidates.iter().all(|known| known.plan.recipe() != new.plan.recipe()) {
                 candidates.push(new);

@@ -87,6 +87,12 @@ impl<'a> Forecast<'a> {
         measured.unwrap_or_else(|| self.model.predict(&self.original, workload))
     }
 
+    /// The most that better planning could save.
+    pub fn seconds_at_stake(&self) -> f64 {
+        let usual = || self.original_seconds(&self.workload(&self.samples[0].frame));
+        self.situation.repaid_within.map_or(f64::INFINITY, |entries| entries * usual())
+    }
+
     pub fn depends_on_data(&self) -> bool {
         self.original.depends_on_data()
     }

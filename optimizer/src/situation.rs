@@ -24,6 +24,8 @@ pub struct Situation<'a> {
     pub usage: Option<&'a Usage>,
     pub baseline: Baseline,
     pub recipes: Recipes<'a>,
+    /// The planning must be repaid within so many entries, if the program waits for it and can ask again later.
+    pub repaid_within: Option<f64>,
     /// Whether to pass over a recipe, given the steps of it that change something.
     pub is_tried: &'a dyn Fn(&Recipe) -> bool,
 }
@@ -82,6 +84,7 @@ impl<'a> Situation<'a> {
             usage: None,
             baseline: Baseline::default(),
             recipes,
+            repaid_within: None,
             is_tried: &|_| false,
         }
     }

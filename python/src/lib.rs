@@ -5,6 +5,7 @@
 mod admission;
 mod arrays;
 mod binding;
+mod first_compile;
 mod launch;
 mod program;
 mod routine;

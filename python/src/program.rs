@@ -18,6 +18,7 @@ use smallvec::SmallVec;
 
 use crate::admission::{Admitted, Owners, Step};
 use crate::binding::{Argument, Binding, Specification};
+use crate::first_compile;
 use crate::launch::Manner;
 use crate::routine::Routine;
 
@@ -218,7 +219,7 @@ impl Program {
             return Err(Status::Fault);
         }
         let shared = Workspace::with_lasting_knowledge();
-        let tiers = self.compiling(|| self.tiers(&shared))?;
+        let tiers = self.compiling(|| self.tiers(arguments))?;
         let admitted =
             Admitted::check(&self.steps, tiers, &self.owners, arguments).ok_or(Status::GuardFailed)?;
         let turn = |(tiers, frame): (&Option<Tiers>, &[u64])| {
@@ -246,7 +247,7 @@ impl Program {
         })
     }
 
-    fn tiers(&self, shared: &Workspace) -> Result<&[Option<Tiers>], Failure> {
+    fn tiers(&self, arguments: &[Argument]) -> Result<&[Option<Tiers>], Failure> {
         if let Some(tiers) = self.tiers.get() {
             return Ok(tiers);
         }
@@ -259,13 +260,7 @@ impl Program {
             cache: Cache::from_environment(),
             build: self.build.clone(),
         };
-        let tiers = |step: &Step| match step {
-            Step::Nest(binding) => {
-                Tiers::new(binding.nest.clone(), &self.name, settings.clone(), shared).map(Some)
-            }
-            Step::Call(..) => Ok(None),
-        };
-        let tiers = self.steps.iter().map(tiers).collect::<Result<_, _>>()?;
+        let tiers = first_compile::compile(&self.name, &self.steps, arguments, &settings)?;
         Ok(self.tiers.get_or_init(|| tiers))
     }
 

@@ -101,6 +101,7 @@ impl Planner {
                 seconds: None,
             },
             recipes: self.forced.as_ref().map_or(advised, Recipes::Given),
+            repaid_within: None,
             is_tried: &|_| false,
         };
         let inputs = (nest, &situation.targets, situation.baseline, self.eager, &self.forced, &usage);

@@ -48,6 +48,7 @@ pub fn count(sketch: &Sketch, runs: &[Run], workload: &Workload, counts: &mut [C
     for ((run, touched), counts) in runs.iter().zip(touched).zip(counts) {
         count_misses(run, &touched, &shared, counts);
         count_translations(run, &touched, counts);
+        counts[Term::ColdRows as usize] += counts[Term::MemoryLines as usize] * runs_per_line(&touched);
         let excess = (run.body.streams / STREAMS - 1.0).clamp(0.0, 2.0);
         counts[Term::CrowdedStreams as usize] += excess * counts[Term::SecondLevelLines as usize];
         if let Some(fill) = run.body.fill {
@@ -114,6 +115,12 @@ fn count_misses(run: &Run, touched: &[Touched], shared: &[Shared], counts: &mut 
             }
         }
     }
+}
+
+/// In the outermost loop whose runs the prefetcher can follow side by side. It starts afresh on each.
+fn runs_per_line(touched: &[Touched]) -> f64 {
+    let followed = touched.iter().find(|scope| scope.all.runs <= 2.0 * STREAMS).or(touched.last());
+    followed.map_or(0.0, |scope| (scope.all.runs / scope.all.lines.max(1.0)).min(1.0))
 }
 
 fn count_translations(run: &Run, touched: &[Touched], counts: &mut Counts) {

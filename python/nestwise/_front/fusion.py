@@ -65,29 +65,35 @@ class Accesses:
 def fused(prelude: Prelude, trees: list[Tree]) -> list[Tree]:
     result: list[Tree] = []
     for tree in trees:
-        if not (isinstance(tree, Loop) and tree.counter.is_axis and _merge_into(prelude, result, tree)):
-            result.append(tree)
+        result.append(tree)
+        at: int | None = len(result) - 1
+        while at is not None:
+            at = _merge_upwards(prelude, result, at)
     for tree in result:
         if isinstance(tree, Loop):
             tree.body = fused(prelude, tree.body)
     return result
 
 
-def _merge_into(prelude: Prelude, earlier: list[Tree], loop: Loop) -> bool:
+def _merge_upwards(prelude: Prelude, trees: list[Tree], position: int) -> int | None:
+    """Gives the place of the merged loop, if the one at `position` finds a partner before it."""
+    loop = trees[position]
+    if not (isinstance(loop, Loop) and loop.counter.is_axis):
+        return None
     own = Accesses(loop)
     between: list[Accesses] = []
-    for at in reversed(range(max(len(earlier) - FARTHEST_PARTNER, 0), len(earlier))):
-        partner, theirs = earlier[at], Accesses(earlier[at])
+    for at in reversed(range(max(position - FARTHEST_PARTNER, 0), position)):
+        partner, theirs = trees[at], Accesses(trees[at])
         can_rise = not any(own.conflicts(other) for other in between)
         can_sink = not any(theirs.conflicts(other) for other in between)
         if isinstance(partner, Loop) and (can_rise or can_sink) and _fit(prelude, partner, theirs, loop, own):
             _rename(loop, loop.counter, partner.counter)
             partner.body += loop.body
-            if not can_rise:
-                earlier.append(earlier.pop(at))
-            return True
+            trees[position] = partner
+            del trees[position if can_rise else at]
+            return at if can_rise else position - 1
         between.append(theirs)
-    return False
+    return None
 
 
 def _fit(prelude: Prelude, first: Loop, theirs: Accesses, second: Loop, own: Accesses) -> bool:

@@ -21,6 +21,9 @@ use crate::adaptive::knowledge_revision;
 use crate::cache::{Key, Shelf};
 use crate::{Artifact, Generator, contain, pool, processor};
 
+/// For a caller that would otherwise go on at once. Later trials look further.
+const FIRST_ENTRIES: f64 = 30.0;
+
 /// What the compiles of one call share. It cannot move between threads.
 #[derive(Default)]
 pub struct Workspace {
@@ -123,6 +126,7 @@ impl Compiler {
         };
         let situation = Situation {
             sizes: Some(frame),
+            repaid_within: (self.settings.has_original && tried.is_empty()).then_some(FIRST_ENTRIES),
             is_tried: &|recipe: &Recipe| tried.contains(recipe),
             ..Situation::in_process(generator.backend(), Isa::detect(), self.threads, recipes)
         };
