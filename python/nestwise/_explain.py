@@ -14,7 +14,7 @@ from ._site import Site
 
 _WHY_PYTHON = {
     Verdict.PYTHON_IS_FASTER: "it was timed, and Python is faster",
-    Verdict.TIME_PYTHON: "it is predicted to take {predicted}, and is compiled once calls of this size add up to 1 ms",
+    Verdict.TIME_PYTHON: "it is predicted to take {predicted}, and is compiled once calls of this size add up to 25 ms",
     Verdict.GUARD_FAILED: "arrays that are written overlap others, a subscript is out of bounds, or the main loop is empty",
     Verdict.FAULT: "it keeps raising errors, or its integers outgrow 62 bits",
     Verdict.WATCHED: "`np.errstate` asks for more than warnings",

@@ -1,40 +1,53 @@
 """A function that is not modelled whole, rewritten so that each statement first asks whether a region covers it.
 
 A region's site gets the variables, and answers how many statements it has done, and what they set. A negative answer
-asks for the time that Python takes over so many.
+leaves so many to Python, perhaps with a function to call when they are done.
 """
 
 import ast
 import copy
 from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import chain, repeat
 from time import perf_counter
 from types import CellType, FunctionType
 from typing import Any
 
+from . import _native
 from ._candidates import Candidates
 from ._flow import Liveness, inner_blocks
 from ._front.source import compiled
 from ._front.syntax import assigned_names, own_nodes
 from ._options import Options
-from ._plan import RETURNED, Plan, Region, Verdict
+from ._plan import RETURNED, Region, Verdict
 from ._site import Site
 
-# A site is no longer asked after so many answers in a row that left it to Python for good reasons.
+# After so many entries in a row that it left to Python, a site lets ever more go by without looking. One that has
+# code keeps looking often, since its next entry may be long.
 PATIENCE = 8
+LONGEST_PAUSE = 1024
+LONGEST_PAUSE_WITH_CODE = 16
 # These would see our own variables.
 _INSPECTORS = {"locals", "vars", "eval", "exec", "dir", "_getframe", "currentframe"}
 
 _ASK = """
-if not {left} and _nestwise_on[{number}]:
-    {left}, {done} = _nestwise_sites[{number}](_nestwise_locals())
+if not {left}:
+    {left}, {done} = _nestwise_pauses[{number}]() or _nestwise_sites[{number}](_nestwise_locals())
 """
 _EITHER = """
 if {left} > 0:
     {left} -= 1
 else:
     if {left}:
-        {left} = {done}()
+        {left} += 1
+        if {done} and not {left}:
+            {done}()
 """
+
+Answer = tuple[int, Mapping[str, object] | Callable[[], None] | None]
+# Gives the answer while the site does not look.
+Pause = Callable[[], Answer | None]
+_NO_PAUSE: Pause = repeat(None).__next__
 
 
 class Parts:
@@ -46,8 +59,7 @@ class Parts:
         self.options = options
         self.definition = definition
         self.sites: dict[ast.stmt, PartSite] = {}
-        self._on: list[bool] = []
-        self._calls = 0
+        self._pauses: list[Pause] = []
         self._liveness = Liveness(definition.body, code.co_cellvars)
         self._candidates = Candidates(definition.body, function.__globals__ | values)
         self._function = function
@@ -57,9 +69,7 @@ class Parts:
             self._function = self._compile(rewritten) if self.sites else function
 
     def __call__(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        self._calls += 1
-        if self._calls.bit_count() == 1:
-            self._on[:] = [True] * len(self._on)
+        self._pauses[:] = [_NO_PAUSE] * len(self._pauses)
         function, original = self._function, self.original
         function.__defaults__, function.__kwdefaults__ = original.__defaults__, original.__kwdefaults__
         return function(*arguments, **keywords)
@@ -70,7 +80,7 @@ class Parts:
     def _compile(self, definition: ast.FunctionDef) -> FunctionType:
         function = self.original
         ours = {
-            "_nestwise_on": self._on,
+            "_nestwise_pauses": self._pauses,
             "_nestwise_sites": [it.enter for it in self.sites.values()],
             "_nestwise_locals": locals,
         }
@@ -90,7 +100,7 @@ class Parts:
                 region = self.region_at(block[at:], depth == 0)
                 ask = _ASK.format(number=len(self.sites), **names)
                 result += _parsed(ask if may_be_covered else f"{names['left']} = 0{ask}", statement)
-                self.sites[statement] = PartSite(region, self.options, self._on)
+                self.sites[statement] = PartSite(region, self.options, self._pauses)
                 may_be_covered = True
             own = self._with_inner_sites(statement, depth)
             may_have_returned |= may_be_covered and any(isinstance(it, ast.Return) for it in own_nodes([statement]))
@@ -132,14 +142,14 @@ def _parsed(text: str, place: ast.stmt) -> list[ast.stmt]:
 
 
 class PartSite(Site):
-    def __init__(self, region: Region, options: Options, switches: list[bool]) -> None:
+    def __init__(self, region: Region, options: Options, pauses: list[Pause]) -> None:
         super().__init__(region, options)
-        self._switches = switches
-        self._number = len(switches)
+        self._pauses = pauses
+        self._number = len(pauses)
         self._declined = 0
-        switches.append(True)
+        pauses.append(_NO_PAUSE)
 
-    def enter(self, scope: Mapping[str, object]) -> tuple[int, Mapping[str, object] | Callable[[], int] | None]:
+    def enter(self, scope: Mapping[str, object]) -> Answer:
         plans = self.plans
         plan, result = (plans[0], plans[0].run(scope)) if plans else (None, Verdict.MISS)
         if type(result) is Verdict:
@@ -147,26 +157,16 @@ class PartSite(Site):
         if plan and type(result) is not Verdict:
             self._declined = 0
             return plan.statement_count, result
-        if plan and result is Verdict.TIME_PYTHON:
-            return -plan.statement_count, _Stopwatch(plan)
+        program = plan.program if plan and result in (Verdict.TIME_PYTHON, Verdict.PYTHON_IS_FASTER) else None
+        covered = plan.statement_count if plan and program else 0
         self._declined += 1
-        if self._declined >= PATIENCE and not any(
-            other.program and other.program.runs > self._declined for other in plans
-        ):
-            self._switches[self._number] = False
-        return 0, None
+        if self._declined > PATIENCE:
+            longest = LONGEST_PAUSE_WITH_CODE if any(it.program for it in self.plans) else LONGEST_PAUSE
+            answers = repeat((-covered, None), min(self._declined - PATIENCE, longest))
+            self._pauses[self._number] = chain(answers, repeat(None)).__next__
+        is_timed = program and result is Verdict.TIME_PYTHON
+        return -covered, partial(_report, program, perf_counter()) if program and is_timed else None
 
 
-class _Stopwatch:
-    """It is called after each statement."""
-
-    def __init__(self, plan: Plan) -> None:
-        self._program = plan.program
-        self._left = plan.statement_count
-        self._began = perf_counter()
-
-    def __call__(self) -> int:
-        self._left -= 1
-        if not self._left and self._program:
-            self._program.observe(perf_counter() - self._began)
-        return -self._left
+def _report(program: _native.Program, began: float) -> None:
+    program.observe(perf_counter() - began)

@@ -10,7 +10,7 @@ from . import integers, ufuncs
 from .builder import Builder
 from .conditions import either, negated
 from .kinds import BOOL, F64, I64, PY_BOOL, PY_COMPLEX, PY_FLOAT, PY_INT, Kind, kind_of_dtype
-from .numbers import boolean, bounds_of, cast, check_within, indexed, is_plain, literal
+from .numbers import boolean, bounds_of, cast, check_within, indexed, is_plain, is_within, literal
 from .refusal import Unsupported, WouldRaise
 from .tree import FALSE, Expr, apply, compare, const, select
 from .unions import as_option, chosen
@@ -76,6 +76,8 @@ def _compute(build: Builder, name: str, operands: list[Scalar], kind: Kind, resu
         size = integers.affine_result(build, name, *sizes)
         if size is not None and is_plain(size) and kind.size == 8:
             return indexed(size, result)
+        if size is not None and is_plain(size) and not is_within(build, indexed(size), kind.limits):
+            size = None
     if kind.is_weak:
         _check_operands(build, name, operands, kind)
     converted = [cast(build, operand, kind, checked=any(it.is_weak for it in operand.kinds)) for operand in operands]

@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
 from .affine import ZERO, Affine, Apply, Counter, affine
-from .conditions import conjuncts, either, every, is_affine, negated, non_negative
+from .conditions import both, conjuncts, either, every, is_affine, is_conjunction, is_disjunction, negated, non_negative
 from .kinds import BOOL, Kind
 from .prelude import Prelude
 from .prover import prove
@@ -171,6 +171,12 @@ class Builder:
         """Its value at this moment, computed once."""
         if value.op in ("const", "param", "index") or is_affine(value):
             return value
+        if (is_and := is_conjunction(value)) or is_disjunction(value):
+            # Part by part, so that the affine ones stay in sight.
+            first = self.held(value.operands[0])
+            with self.under(first if is_and else negated(first)):
+                second = self.held(value.operands[1 if is_and else 2])
+            return both(first, second) if is_and else either(first, second)
         variable = self.variable(value.ty)
         self.store(variable, (), value, defining_loops=0)
         return load(variable)

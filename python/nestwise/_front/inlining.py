@@ -55,7 +55,7 @@ class Inliner:
         for node in kept:
             if isinstance(node, Store):
                 _predicate(node)
-        return kept
+        return without_dead_stores(kept)
 
     def _inline(self, definition: Store) -> bool:
         buffer = definition.buffer

@@ -10,7 +10,7 @@ from .conditions import both, either, negated, non_negative
 from .kinds import BOOL, OF_TYPE, PY_INT, Kind
 from .prelude import Known
 from .refusal import Unsupported
-from .tree import FALSE, TRUE, Expr, apply, compare, const, convert
+from .tree import FALSE, TRUE, Expr, apply, compare, const, convert, select
 from .values import Scalar, Value, description
 
 # A larger integer is never a size.
@@ -150,6 +150,8 @@ def cast(build: Builder, value: Scalar, kind: Kind, checked: bool = False) -> Sc
     if not kind.is_integer:
         if value.known and (source.is_weak or value.known.is_constant):
             return Scalar(kind, _parts_of(build, value.known, kind), known=value.known)
+        if source.family == "b" and kind.family == "f":
+            return Scalar(kind, (select(value.expr, const(kind.register, 1), const(kind.register, 0)),))
         # NumPy takes one of Python's integers to a single by way of a double.
         parts = [convert(part, "f64") if source == PY_INT else part for part in value.parts]
         converted = [convert(part, kind.register) for part in parts] + [const(kind.register, 0)]

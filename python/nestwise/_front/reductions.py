@@ -15,8 +15,9 @@ from .elementwise import array_of, tabulate
 from .kinds import BOOL, C128, F64, I64, PY_INT, Kind
 from .numbers import cast, indexed, literal
 from .refusal import Unsupported, WouldRaise
-from .tree import TRUE, Expr, Index, apply, compare, const, select
+from .tree import TRUE, Expr, Index, apply, compare, const, convert, select
 from .ufuncs import compute, is_nan
+from .unions import chosen
 from .values import Array, Scalar, Selection, Value, axes
 
 BLOCK = 2048
@@ -73,6 +74,13 @@ class Reduction:
 
     def total(self, kind: Kind) -> Array:
         build, array = self.build, self.array
+        if mask := self.mask:
+            # Adding zeros needs no branch.
+            zero = literal(array.kind, 0)
+            padded = tabulate(
+                build, array.shape, array.order, lambda at: chosen(build, mask.at(at).expr, array.at(at), zero)
+            )
+            return Reduction(build, padded, None, False).total(kind)
         fastest = array.order[-1]
         if kind.is_integer or fastest not in self.folded:
             return self.fold("add", literal(kind, 0))
@@ -102,7 +110,7 @@ class Reduction:
             part = build.new_array(kind, (), ())
             build.write(part, (), literal(kind, 0))
             position = _with(outer, fastest, affine(inner))
-            with build.inside(inner), build.under(self.mask.at(position).expr if self.mask else TRUE):
+            with build.inside(inner):
                 accumulate(build, "add", part, (), cast(build, array.at(position), kind))
             accumulate(build, "add", total, tuple(outer[axis] for axis in self.kept), part.at(()))
         with build.sweep(array.shape, array.order):
@@ -111,7 +119,9 @@ class Reduction:
 
     def count(self) -> Scalar:
         if self.mask:
-            return self.fold("add", literal(I64, 0), lambda _: literal(I64, 1)).at(())
+            # In doubles, so that its loops are those of a sum beside it.
+            count = Reduction(self.build, self.mask, None, False).total(F64).at(())
+            return Scalar(I64, (convert(count.expr, "i64"),), bounds=(0, F64.limits[1]))
         count = literal(PY_INT, 1)
         for axis in self.folded:
             count = operate(self.build, "multiply", [count, indexed(self.array.shape[axis])], True)

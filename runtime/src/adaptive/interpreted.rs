@@ -12,7 +12,9 @@ const RETRIAL_SHARE: f64 = 0.03;
 /// An original that ends in an exception is never timed, so it is asked for only this often.
 const MOST_AUDITS: u32 = 6;
 /// The interpreter's entries are timed until there have been this many, and then ever more seldom.
-const TIMED_ENTRIES: u32 = 64;
+const TIMED_ENTRIES: u32 = 16;
+/// Short entries are interpreted until they have taken about as long as a compile.
+const COMPILE_SECONDS: f64 = 25e-3;
 
 #[derive(Default)]
 pub struct Gate {
@@ -80,12 +82,9 @@ impl Gate {
 impl Race {
     fn side(&self, work: f64) -> Side {
         let Some(code) = self.code.rate() else {
-            let so_far = self.interpreter_seconds + work * self.interpreter.rate().unwrap_or(1.0);
-            return if so_far < LEAST_HOT_SECONDS {
-                Side::Interpreter { is_timed: true }
-            } else {
-                Side::Code
-            };
+            let entry = work * self.interpreter.rate().unwrap_or(1.0);
+            let is_cold = entry < LEAST_HOT_SECONDS && self.interpreter_seconds < COMPILE_SECONDS;
+            return if is_cold { self.interpreted() } else { Side::Code };
         };
         let may_audit = self.audits < MOST_AUDITS;
         let Some(interpreter) = self.interpreter.rate() else {
@@ -101,6 +100,10 @@ impl Race {
         if may_retry || self.code.is_contending(interpreter, work) {
             return Side::Code;
         }
+        self.interpreted()
+    }
+
+    fn interpreted(&self) -> Side {
         let entries = self.interpreter_entries;
         Side::Interpreter { is_timed: entries < TIMED_ENTRIES || entries.is_multiple_of(TIMED_ENTRIES) }
     }
@@ -136,8 +139,8 @@ mod tests {
 
     #[test]
     fn short_entries_are_compiled_once_they_add_up() {
-        let sides = sides(0.11e-3, 1.0, 0.01);
-        assert_eq!((interpreted(&sides[..9]), interpreted(&sides[9..])), (9, 0));
+        let sides = sides(0.6e-3, 1.0, 0.01);
+        assert_eq!((interpreted(&sides[..42]), interpreted(&sides[42..])), (42, 0));
     }
 
     #[test]
