@@ -97,6 +97,10 @@ def in_new_process(home: str, *words: str) -> float:
     return float(subprocess.check_output([sys.executable, __file__, *words], env=os.environ | {"NESTWISE_HOME": home}))
 
 
+def show(name: str, cold: float, cached: float) -> None:
+    print(f"{name:12} first call {cold * 1e3:4.0f} ms, with the cache {cached * 1e3:3.0f} ms")
+
+
 def main() -> None:
     cold, cached = [], []
     for function in FUNCTIONS:
@@ -106,17 +110,14 @@ def main() -> None:
                 pairs.append([in_new_process(home, "first_call", function.__name__) for _ in range(2)])
         cold.append(statistics.median(pair[0] for pair in pairs))
         cached.append(statistics.median(pair[1] for pair in pairs))
-        print(f"{function.__name__:12} first call {cold[-1] * 1e3:4.0f} ms, with the cache {cached[-1] * 1e3:3.0f} ms")
-    print(
-        f"{'median':12} first call {statistics.median(cold) * 1e3:4.0f} ms, with the cache {statistics.median(cached) * 1e3:3.0f} ms"
-    )
+        show(function.__name__, cold[-1], cached[-1])
+    show("median", statistics.median(cold), statistics.median(cached))
     with tempfile.TemporaryDirectory() as home:
         imports, calls = (
             [in_new_process(home, name) for _ in range(ROUNDS)] for name in ("import_seconds", "warm_call")
         )
-    print(
-        f"import {statistics.median(imports) * 1e3:.0f} ms; a whole warm call on 8 elements {statistics.median(calls) * 1e6:.2f} µs"
-    )
+    print(f"import {statistics.median(imports) * 1e3:.0f} ms")
+    print(f"a whole warm call on 8 elements {statistics.median(calls) * 1e6:.2f} µs")
 
 
 if __name__ == "__main__":

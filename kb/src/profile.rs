@@ -98,7 +98,8 @@ impl Profile {
     }
 
     fn new(mut samples: Vec<&Sample>, originals: &[&Sample]) -> Profile {
-        samples.sort_unstable_by_key(|sample| (sample.recipe, sample.row.id));
+        // By length first, since texts mostly begin alike.
+        samples.sort_unstable_by_key(|sample| (sample.recipe.map(|text| text.len()), sample.recipe, sample.row.id));
         let variants = samples.chunk_by(|a, b| a.recipe == b.recipe);
         let mut rates: Vec<(Arc<str>, f64)> = variants
             .filter_map(|variant| Some((variant[0].recipe?.clone(), rate(variant)?)))

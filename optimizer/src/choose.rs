@@ -19,7 +19,7 @@ const PLANNED_STATEMENTS: usize = 150;
 /// What it usually takes to plan a statement, and to have isl schedule a nest.
 const PLANNING_SECONDS: f64 = 0.5e-3;
 const SCHEDULING_SECONDS: f64 = 40e-3;
-const PLAIN_RECIPES: [&str; 2] = ["vectorize(lane, 2)", "jam(middle, 4)"];
+const PLAIN_RECIPES: [&str; 3] = ["vectorize(lane, 2)", "jam(middle, 4)", "jam(middle, 8); vectorize(lane, 2)"];
 /// What a proposal's loss on its precedents counts beside its predicted time. They know what the model cannot see.
 const PRECEDENT_WEIGHT: f64 = 2.5;
 /// In the mean logarithm of the speed-up: what a variation must add, and what a version must add for its compile time
@@ -130,6 +130,9 @@ fn ranked(forecast: &Forecast, proposals: &[Choice]) -> Result<Vec<Candidate>, R
     }
     varied.sort_by(|a, b| a.score(forecast).total_cmp(&b.score(forecast)));
     candidates.extend(varied);
+    for Candidate { plan, gains, choice, .. } in &candidates {
+        tracing::debug!(recipe = %plan.recipe(), gain = gains[0], loss = choice.loss, "ranked");
+    }
     Ok(candidates)
 }
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ._front.syntax import assigned_names, own_nodes
 
-_GIVE_NUMBERS = frozenset("len int float bool round range print str".split())
+_GIVE_NUMBERS = frozenset(["len", "int", "float", "bool", "round", "range", "print", "str"])
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return)
 
 

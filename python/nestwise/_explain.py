@@ -2,11 +2,11 @@
 
 import ast
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from types import FunctionType
-from typing import Any
 
 from ._flow import inner_blocks
-from ._front.refusal import WouldRaise
+from ._front.refusal import Unbound
 from ._front.syntax import assigned_names
 from ._parts import Parts
 from ._plan import Plan, Scope, Verdict, plan_for
@@ -15,7 +15,7 @@ from ._site import Site
 _WHY_PYTHON = {
     Verdict.PYTHON_IS_FASTER: "it was timed, and Python is faster",
     Verdict.TIME_PYTHON: "it is predicted to take {predicted}, and is compiled once calls of this size add up to 25 ms",
-    Verdict.GUARD_FAILED: "arrays that are written overlap others, a subscript is out of bounds, or the main loop is empty",
+    Verdict.GUARD_FAILED: "a written array overlaps another, a subscript is out of bounds, or the main loop is empty",
     Verdict.FAULT: "it keeps raising errors, or its integers outgrow 62 bits",
     Verdict.WATCHED: "`np.errstate` asks for more than warnings",
     Verdict.NO_LOOP: "there is no loop and no array operation",
@@ -23,18 +23,27 @@ _WHY_PYTHON = {
 }
 
 
+@dataclass
+class _Preview:
+    lines: list[str]
+    # So many statements are settled. With none, those inside get their chance.
+    statement_count: int = 0
+    # What they leave. The arrays have their shapes, but no contents.
+    variables: dict[str, object] = field(default_factory=dict)
+
+
 def explanation(whole: Site, parts: Parts, arguments: tuple[object, ...]) -> str:
     function = parts.original
     code = function.__code__
-    preview = _Preview(whole, arguments)
-    if preview.verdict in (Verdict.REFUSED, Verdict.GUARD_FAILED) and parts.sites:
-        lines = [*_of_block(parts, parts.definition.body, dict(zip(code.co_varnames, arguments, strict=False)))]
-        lines += [f"line {preview.line}: Python: {preview.reason}"] * all(preview.reason not in line for line in lines)
-    else:
-        lines = preview.lines()
-    return "\n".join(
-        [f"{function.__qualname__} ({code.co_filename}:{code.co_firstlineno})", *(f"  {it}" for it in lines)]
-    )
+    preview = _preview(whole, arguments)
+    lines = preview.lines
+    if not preview.statement_count and parts.sites:
+        known = dict(zip(code.co_varnames, arguments, strict=False))
+        lines = [*_of_block(parts, parts.definition.body, known)]
+        lines += [line for line in preview.lines if line not in lines]
+    lines = [line for line, before in zip(lines, ["", *lines], strict=False) if line != before]
+    heading = f"{function.__qualname__} ({code.co_filename}:{code.co_firstlineno})"
+    return "\n".join([heading, *(f"  {line}" for line in lines)])
 
 
 def _of_block(parts: Parts, block: list[ast.stmt], known: dict[str, object]) -> Iterator[str]:
@@ -42,87 +51,78 @@ def _of_block(parts: Parts, block: list[ast.stmt], known: dict[str, object]) -> 
     at = 0
     while at < len(block):
         statement, site = block[at], parts.sites.get(block[at])
-        preview = _Preview(site or Site(parts.region_at(block[at : at + 1]), parts.options), known)
-        is_covered = preview.verdict not in (Verdict.REFUSED, Verdict.GUARD_FAILED)
-        if preview.verdict is not Verdict.NO_LOOP and (site or inner_blocks(statement) or _calls(statement)):
-            yield from preview.lines()
-        covered = block[at : at + (max(preview.plan.statement_count, 1) if is_covered else 1)]
-        for inner in [] if is_covered else inner_blocks(statement):
+        preview = _preview(site or Site(parts.region_at([statement]), parts.options, parts.budget), known)
+        if site or not (preview.statement_count or "a call reaches it" in preview.lines[0]):
+            yield from preview.lines
+        for inner in [] if preview.statement_count else inner_blocks(statement):
             header = [part for part in ast.iter_child_nodes(statement) if not isinstance(part, ast.stmt)]
             yield from _of_block(parts, inner, {it: known[it] for it in known if it not in assigned_names(header)})
+        covered = block[at : at + max(preview.statement_count, 1)]
         for name in assigned_names(covered, counts_updates=False):
             known.pop(name, None)
         known |= preview.variables
         at += len(covered)
 
 
-def _calls(statement: ast.stmt) -> bool:
-    return any(isinstance(node, ast.Call) for node in ast.walk(statement))
+def _preview(site: Site, scope: Scope) -> _Preview:
+    for plan in site.plans:
+        if preview := _dry_run(site, plan, scope):
+            return preview
+    plan = plan_for(site.region, scope, site.options)
+    if not plan.program and isinstance(plan.refusal, Unbound) and site.region.liveness:
+        return _recalled(site, plan.refusal.variable)
+    if not plan.program and plan.refusal:
+        return _in_python(site, plan, Verdict.REFUSED)
+    return _dry_run(site, plan, scope) or _in_python(site, plan, Verdict.MISS)
 
 
-class _Preview:
-    def __init__(self, site: Site, scope: Scope) -> None:
-        self.line = site.region.statements[0].lineno
-        self.decisions: list[str] = []
-        self.seconds = 0.0
-        self.is_from_earlier_call = False
-        for self.plan in site.plans:
-            if (result := self._dry_run(scope)) is not Verdict.MISS:
-                break
-        else:
-            self.plan = plan_for(site.region, scope, site.options)
-            result = self._dry_run(scope) if self.plan.program or not self.plan.refusal else Verdict.REFUSED
-        self.verdict: Verdict | None = (
-            result if type(result) is Verdict else self._status and Verdict(self._status) or None
-        )
-        self.variables: dict[str, object] = result if isinstance(result, dict) and site.region.liveness else {}
-        refusal = self.plan.refusal
-        if self.verdict is Verdict.REFUSED and self.plan.program and self.plan.program.refusal:
-            self.reason = self.plan.program.refusal[0]
-        elif self.verdict is Verdict.REFUSED and refusal:
-            self.line, self.reason = refusal.line or self.line, refusal.reason
-            if isinstance(refusal, WouldRaise) and site.region.liveness and refusal.reason.endswith("has no value yet"):
-                self._recall(site, refusal.reason.split(" has ")[0])
-        else:
-            self.reason = _WHY_PYTHON[self.verdict].format(predicted=_duration(self.seconds)) if self.verdict else ""
+def _dry_run(site: Site, plan: Plan, scope: Scope) -> _Preview | None:
+    """The prelude runs, and the nests are only compiled."""
+    answers = []
 
-    def _recall(self, site: Site, variable: str) -> None:
-        self.reason = f"it is decided when a call reaches it, since Python computes {variable}"
-        if site.plans:
-            self.plan = plan = site.plans[0]
-            self.is_from_earlier_call = bool(plan.program and plan.program.runs)
-            if self.is_from_earlier_call and plan.program:
-                self.verdict, self.decisions = None, plan.program.latest_decisions()
-            elif plan.program:
-                self.reason = "so far it has been too short, or Python has been faster"
-            else:
-                self.reason = plan.refusal.reason if plan.refusal else _WHY_PYTHON[Verdict.NO_LOOP]
+    def explain(*arguments: object) -> None:
+        assert plan.program
+        answers.append(plan.program.explain(*arguments))
 
-    def _dry_run(self, scope: Scope) -> Any:
-        plan: Plan = self.plan
-        self._status = 0
-
-        def explain(*arguments: object) -> int:
-            assert plan.program
-            self._status, self.seconds, self.decisions = plan.program.explain(*arguments)
-            return 0
-
-        assert isinstance(plan.run, FunctionType)
-        return FunctionType(plan.run.__code__, plan.run.__globals__ | {"run": explain})(scope)
-
-    def lines(self) -> list[str]:
-        if self.verdict:
-            return [f"line {self.line}: Python: {self.reason}"]
-        lines = []
-        for step, decision in zip(self.plan.steps, self.decisions, strict=True):
-            first, last = step.lines
-            head, *details = decision.split("\n")
-            lines += [
-                f"line {first}: {head}" if first == last else f"lines {first}-{last}: {head}",
-                *(f"  {it}" for it in details),
-            ]
-        return lines
+    assert isinstance(plan.run, FunctionType)
+    result = FunctionType(plan.run.__code__, plan.run.__globals__ | {"run": explain})(scope)
+    if not answers:
+        return None if result is Verdict.MISS else _in_python(site, plan, result)
+    status, seconds, decisions = answers[0]
+    preview = _in_python(site, plan, Verdict(status), seconds) if status else _optimized(plan, decisions)
+    preview.variables = result if site.region.liveness else {}
+    return preview
 
 
-def _duration(seconds: float) -> str:
-    return f"{seconds * 1e6:.0f} µs"
+def _recalled(site: Site, variable: str) -> _Preview:
+    if not site.plans:
+        reason = f"it is decided when a call reaches it, since Python computes `{variable}`"
+        return _Preview([f"line {site.region.statements[0].lineno}: Python: {reason}"])
+    plan = site.plans[0]
+    if not plan.program:
+        return _in_python(site, plan, Verdict.REFUSED if plan.refusal else Verdict.NO_LOOP)
+    if plan.program.runs:
+        return _optimized(plan, plan.program.latest_decisions())
+    return _Preview([f"line {plan.steps[0].lines[0]}: Python: so far it has been too short, or its guards have failed"])
+
+
+def _in_python(site: Site, plan: Plan, verdict: Verdict, seconds: float = 0) -> _Preview:
+    line = site.region.statements[0].lineno
+    if verdict is not Verdict.REFUSED:
+        reason = _WHY_PYTHON[verdict].format(predicted=f"{seconds * 1e6:.0f} µs")
+    elif plan.program and plan.program.refusal:
+        reason = plan.program.refusal[0]
+    else:
+        assert plan.refusal
+        line, reason = plan.refusal.line or line, plan.refusal.reason
+    is_settled = verdict not in (Verdict.REFUSED, Verdict.GUARD_FAILED)
+    return _Preview([f"line {line}: Python: {reason}"], max(plan.statement_count, 1) * is_settled)
+
+
+def _optimized(plan: Plan, decisions: list[str]) -> _Preview:
+    lines = []
+    for step, decision in zip(plan.steps, decisions, strict=False):
+        (first, last), (head, *details) = step.lines, decision.split("\n")
+        lines.append(f"line {first}: {head}" if first == last else f"lines {first}-{last}: {head}")
+        lines += [f"  {detail}" for detail in details]
+    return _Preview(lines, plan.statement_count)

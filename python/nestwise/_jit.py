@@ -1,6 +1,7 @@
 """The decorator."""
 
 import ast
+import copy
 import functools
 import inspect
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from ._front.source import compiled, definition_of
 from ._options import Options, is_set
 from ._parts import Parts
 from ._plan import Region, Verdict
-from ._site import Site
+from ._site import Budget, Site
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
@@ -75,7 +76,7 @@ class Jitted(Wrapper, Generic[P, R]):
     def _call_by_name(self, arguments: Any, keywords: Any) -> R:
         result: R
         traced = self._prepared()
-        scope = traced and traced.scope(arguments, keywords)
+        scope = traced.scope(arguments, keywords) if traced else None
         if traced is None or scope is None:
             if self._refusal and self._options.strict:
                 raise Unsupported(self._refusal.reason)
@@ -126,9 +127,9 @@ class Jitted(Wrapper, Generic[P, R]):
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         """By name, as functions are, unless the name is the undecorated function's."""
-        found = functools.reduce(
-            lambda it, name: getattr(it, name, None), self.__qualname__.split("."), inspect.getmodule(self)
-        )
+        found: object = inspect.getmodule(self.__wrapped__)
+        for name in self.__qualname__.split("."):
+            found = getattr(found, name, None)
         return self.__qualname__ if found is self else (Jitted, (self.__wrapped__, self._options))
 
     def __repr__(self) -> str:
@@ -180,7 +181,7 @@ class _Traced:
         self.function = function
         self.code = code = function.__code__
         self.definition = definition_of(function)
-        self.site = Site(Region(function, self.definition.body), options)
+        self.site = Site(Region(function, self.definition.body), options, Budget())
         self._parts: Parts | None = None
         variadic = bool(code.co_flags & inspect.CO_VARARGS) + bool(code.co_flags & inspect.CO_VARKEYWORDS)
         self.names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + variadic]
@@ -190,8 +191,8 @@ class _Traced:
     def bind(self, /, *arguments: object, **keywords: object) -> tuple[object, ...]:
         """The value of each parameter. Python works them out, in a function that has the same ones."""
         if self._binder is None:
-            body = ast.parse(f"return ({''.join(name + ', ' for name in self.names)})").body
-            shell = ast.copy_location(ast.FunctionDef(**vars(self.definition) | {"body": body}), self.definition)
+            shell = copy.copy(self.definition)
+            shell.body = ast.parse(f"return ({''.join(name + ', ' for name in self.names)})").body
             self._binder = FunctionType(compiled(shell, self.code), {})
         self._binder.__defaults__, self._binder.__kwdefaults__ = (
             self.function.__defaults__,
@@ -209,6 +210,10 @@ class _Traced:
     def parts(self, scope: tuple[object, ...]) -> Parts:
         if self._parts is None:
             self._parts = Parts(
-                self.function, self.definition, dict(zip(self.names, scope, strict=True)), self.site.options
+                self.function,
+                self.definition,
+                dict(zip(self.names, scope, strict=True)),
+                self.site.options,
+                self.site.budget,
             )
         return self._parts

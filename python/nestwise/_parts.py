@@ -20,7 +20,7 @@ from ._front.source import compiled
 from ._front.syntax import assigned_names, own_nodes
 from ._options import Options
 from ._plan import RETURNED, Region, Verdict
-from ._site import Site
+from ._site import Budget, Site
 
 # After so many entries in a row that it left to Python, a site lets ever more go by without looking. One that has
 # code keeps looking often, since its next entry may be long.
@@ -52,11 +52,17 @@ _NO_PAUSE: Pause = repeat(None).__next__
 
 class Parts:
     def __init__(
-        self, function: FunctionType, definition: ast.FunctionDef, values: dict[str, object], options: Options
+        self,
+        function: FunctionType,
+        definition: ast.FunctionDef,
+        values: dict[str, object],
+        options: Options,
+        budget: Budget,
     ) -> None:
         code = function.__code__
         self.original = function
         self.options = options
+        self.budget = budget
         self.definition = definition
         self.sites: dict[ast.stmt, PartSite] = {}
         self._pauses: list[Pause] = []
@@ -100,7 +106,7 @@ class Parts:
                 region = self.region_at(block[at:], depth == 0)
                 ask = _ASK.format(number=len(self.sites), **names)
                 result += _parsed(ask if may_be_covered else f"{names['left']} = 0{ask}", statement)
-                self.sites[statement] = PartSite(region, self.options, self._pauses)
+                self.sites[statement] = PartSite(region, self.options, self.budget, self._pauses)
                 may_be_covered = True
             own = self._with_inner_sites(statement, depth)
             may_have_returned |= may_be_covered and any(isinstance(it, ast.Return) for it in own_nodes([statement]))
@@ -142,8 +148,8 @@ def _parsed(text: str, place: ast.stmt) -> list[ast.stmt]:
 
 
 class PartSite(Site):
-    def __init__(self, region: Region, options: Options, pauses: list[Pause]) -> None:
-        super().__init__(region, options)
+    def __init__(self, region: Region, options: Options, budget: Budget, pauses: list[Pause]) -> None:
+        super().__init__(region, options, budget)
         self._pauses = pauses
         self._number = len(pauses)
         self._declined = 0
@@ -151,6 +157,7 @@ class PartSite(Site):
 
     def enter(self, scope: Mapping[str, object]) -> Answer:
         plans = self.plans
+        result: Any
         plan, result = (plans[0], plans[0].run(scope)) if plans else (None, Verdict.MISS)
         if type(result) is Verdict:
             plan, result = self.settle(scope, result)

@@ -84,6 +84,8 @@ def plan_for(region: Region, scope: Scope, options: Options) -> Plan:
             if is_set("NESTWISE_STRICT"):
                 raise
             refusal = Unsupported(f"internal failure: {bug!r}")
+        finally:
+            trace.prelude.forget_hints()
         refusal.line = refusal.line or trace.build.line
         # Its frames hold the program's arrays.
         refusal.__traceback__ = refusal.__context__ = None

@@ -4,14 +4,34 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
-from ._front.refusal import Unsupported, WouldRaise
+from . import _native
+from ._front.refusal import Unbound, Unsupported, WouldRaise
 from ._options import Options, is_set
 from ._plan import Plan, Region, Scope, Verdict, plan_for
 
 MOST_PLANS = 16
-# After the first few plans, the share of the time that may go into making more.
+# Beyond the first plan of each site, a function gets so many, and then this share of the time for more.
 FREE_PLANS = 8
-PLANNING_SHARE = 0.05
+PLANNING_SHARE = 0.02
+
+
+class Budget:
+    """What the sites of one function have spent on further plans."""
+
+    def __init__(self) -> None:
+        self._plans = 0
+        self._seconds = 0.0
+        self._born = perf_counter()
+        self._programs: list[_native.Program] = []
+
+    def allows(self) -> bool:
+        compiling = sum(program.compile_seconds for program in self._programs)
+        return self._plans < FREE_PLANS or self._seconds + compiling < PLANNING_SHARE * (perf_counter() - self._born)
+
+    def charge(self, plan: Plan, seconds: float) -> None:
+        self._plans += 1
+        self._seconds += seconds + sum(program.compile_seconds for program in self._programs[:-MOST_PLANS])
+        self._programs = self._programs[-MOST_PLANS:] + ([plan.program] if plan.program else [])
 
 
 def _miss(_: Scope) -> Verdict:
@@ -19,15 +39,14 @@ def _miss(_: Scope) -> Verdict:
 
 
 class Site:
-    def __init__(self, region: Region, options: Options) -> None:
+    def __init__(self, region: Region, options: Options, budget: Budget) -> None:
         self.region = region
         self.options = options
         # The latest to be used is first, and `run` is its function.
         self.plans: list[Plan] = []
         self.run: Callable[[Scope], Any] = _miss
-        self._plans_made = 0
-        self._planning_seconds = 0.0
-        self._born = perf_counter()
+        self.budget = budget
+        self._has_planned = False
 
     def settle(self, scope: Scope, result: Any) -> tuple[Plan | None, Any]:
         """Goes on from the verdict of `run`, and gives the plan that applies with its result or verdict."""
@@ -44,22 +63,19 @@ class Site:
             if (result := plan.run(scope)) is not Verdict.MISS:
                 self._put_first(plan)
                 return plan, result
-        compiling = sum(plan.program.compile_seconds for plan in plans if plan.program)
-        is_affordable = self._planning_seconds + compiling < PLANNING_SHARE * (perf_counter() - self._born)
-        if not (self._plans_made < FREE_PLANS or is_affordable or self.options.eager or self.options.strict):
+        if self._has_planned and not (self.options.eager or self.options.strict or self.budget.allows()):
             return None, Verdict.MISS
         began = perf_counter()
         plan = plan_for(self.region, scope, self.options)
-        self._plans_made += 1
-        self._planning_seconds += perf_counter() - began
-        if not isinstance(plan.refusal, WouldRaise):
+        if self._has_planned:
+            self.budget.charge(plan, perf_counter() - began)
+        self._has_planned = True
+        if plan.program or not isinstance(plan.refusal, (WouldRaise, Unbound)):
             self._put_first(plan)
         return plan, plan.run(scope) if plan.program or not plan.refusal else Verdict.REFUSED
 
     def _put_first(self, plan: Plan) -> None:
         others = [other for other in self.plans if other is not plan]
-        dropped = others[MOST_PLANS - 1 :]
-        self._planning_seconds += sum(other.program.compile_seconds for other in dropped if other.program)
         self.plans, self.run = [plan, *others[: MOST_PLANS - 1]], plan.run
 
     def _note(self, plan: Plan, verdict: Verdict) -> None:

@@ -326,3 +326,42 @@ def test_errstate_raises_as_numpy_does():
     assert np.isinf(divide(np.ones(20), np.zeros(20))).all()
     with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
         divide(np.ones(20), np.zeros(20))
+
+
+def test_a_condition_on_data_protects_an_index_from_an_array():
+    def knapsack(weights, values, table, slack):
+        for i in range(len(weights)):
+            for room in range(table.shape[1]):
+                table[i + 1, room] = table[i, room]
+                if weights[i] <= room + slack:
+                    table[i + 1, room] = max(table[i, room], table[i, room - weights[i]] + values[i])
+
+    def make(slack):
+        return lambda r: (r.integers(1, 20, 12), r.random(12), np.zeros((13, 50)), slack)
+
+    assert compare(knapsack, make(0), make(3)) == [1, 0]
+
+
+def test_hypot_rounds_as_pythons():
+    def lengths(x, y):
+        for i in range(len(x)):
+            x[i] = math.hypot(x[i], y[i])
+
+    check(lengths, lambda r: tuple(np.append(r.normal(size=(2, 50_000)) ** 3, [[0, 3], [0, 4]], axis=1)))
+    check_falls_back(lengths, *(lambda r, x=x: (np.full(9, x), np.zeros(9)) for x in (1e-200, 1e200, math.nan)))
+
+
+def test_pixels_that_fit_need_no_check_and_others_get_one():
+    def blend(a, b, out):
+        for i in range(len(out)):
+            out[i] = int(0.25 * a[i] + 0.75 * b[i])
+
+    def brighten(a, b, out):
+        for i in range(len(out)):
+            out[i] = int(0.26 * a[i] + 0.75 * b[i])
+
+    def white(r):
+        return tuple(np.full((3, 40), 255, np.uint8))
+
+    check(blend, white, lambda r: tuple(r.integers(0, 256, (3, 999), np.uint8)))
+    check_falls_back(brighten, white)

@@ -41,6 +41,7 @@ const STARTING_POINTS: &[&str] = &[
     "schedule; tile(16, 0, 4, 4); distribute; vectorize(lane, 2); parallelize",
     "schedule; tile(32, 512, 8, 0); skew(inner, middle, 1); jam(middle, 8); parallelize",
     "skew(inner, middle, 1); jam(middle, 8); parallelize",
+    "jam(middle, 8); vectorize(lane, 2); parallelize",
     "schedule; jam(middle, 4)",
     "split; vectorize(lane, 4); parallelize",
     "split; fuse(1); vectorize(lane, 4); parallelize",

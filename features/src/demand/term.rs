@@ -60,7 +60,7 @@ terms! {
     SecondLevelLines "level 2 traffic" Memory 1.0,
     ThirdLevelLines "level 3 traffic" Memory 3.0,
     MemoryLines "memory traffic" Memory 3.0,
-    ColdRows "rows from memory" Memory 6.0,
+    ColdRows "rows from memory" Memory 15.0,
     WrittenLines "write-backs" Memory 1.5,
     NearRows "rows from level 2" Memory 0.5,
     FarRows "rows from afar" Memory 5.0,

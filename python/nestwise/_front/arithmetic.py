@@ -1,6 +1,7 @@
 """Operators and ufuncs on single numbers, by Python's rules where all are Python's, and else by NumPy's."""
 
 import math
+import operator
 from dataclasses import replace
 from itertools import product
 
@@ -9,14 +10,15 @@ import numpy as np
 from . import integers, ufuncs
 from .builder import Builder
 from .conditions import either, negated
-from .kinds import BOOL, F64, I64, PY_BOOL, PY_COMPLEX, PY_FLOAT, PY_INT, Kind, kind_of_dtype
-from .numbers import boolean, bounds_of, cast, check_within, indexed, is_plain, is_within, literal
+from .kinds import BOOL, F64, I32, I64, PY_BOOL, PY_COMPLEX, PY_FLOAT, PY_INT, Kind, kind_of_dtype
+from .numbers import boolean, bounds_of, cast, check_within, indexed, is_plain, is_within, least_of, literal
 from .refusal import Unsupported, WouldRaise
 from .tree import FALSE, Expr, apply, compare, const, select
 from .unions import as_option, chosen
 from .values import Scalar
 
 GREATEST_UNROLLED_POWER = 8
+_MONOTONE = {"add": operator.add, "subtract": operator.sub, "multiply": operator.mul, "divide": operator.truediv}
 _DIVISIONS = ("divide", "floor_divide", "remainder")
 
 
@@ -56,7 +58,7 @@ def _types(name: str, kinds: tuple[Kind, ...], is_operator: bool) -> tuple[Kind,
     if name.startswith("logical"):
         return BOOL, BOOL
     if name in ufuncs.COMPARISONS and all(kind.is_integer and kind != Kind("u", 8) for kind in kinds):
-        return I64 if any(kind.size > 4 or kind.stored == "u32" for kind in kinds) else Kind("i", 4), BOOL
+        return I64 if any(kind.size > 4 or kind.stored == "u32" for kind in kinds) else I32, BOOL
     given = [kind.python_type if kind.is_weak and kind != PY_BOOL else kind.dtype for kind in kinds]
     try:
         *inputs, output = getattr(np, name).resolve_dtypes((*given, None))
@@ -78,6 +80,8 @@ def _compute(build: Builder, name: str, operands: list[Scalar], kind: Kind, resu
             return indexed(size, result)
         if size is not None and is_plain(size) and not is_within(build, indexed(size), kind.limits):
             size = None
+    if name in ufuncs.COMPARISONS and kind == I64 and all(_is_narrow(operand) for operand in operands):
+        kind = I32
     if kind.is_weak:
         _check_operands(build, name, operands, kind)
     converted = [cast(build, operand, kind, checked=any(it.is_weak for it in operand.kinds)) for operand in operands]
@@ -86,12 +90,37 @@ def _compute(build: Builder, name: str, operands: list[Scalar], kind: Kind, resu
     else:
         bounds = integers.checked_bounds(build, name, converted) if kind == PY_INT else None
         parts = ufuncs.compute(name, kind, [operand.parts for operand in converted], is_in_array)
-        value = Scalar(result, parts, size, bounds if result == PY_INT else None)
+        span = _span(name, converted) if result.family == "f" else None
+        value = Scalar(result, parts, size, bounds if result == PY_INT else None, span)
+        value = replace(value, least=_least(name, converted)) if kind.family == "f" else value
     if kind.is_weak and not kind.is_integer and (name == "power" or result != kind == PY_COMPLEX):
         value = build.hold(value)
         for part in value.parts if result != PY_BOOL else ():
             build.fault_if(negated(ufuncs.is_finite(part)))
     return value
+
+
+def _is_narrow(value: Scalar) -> bool:
+    low, high = value.bounds or value.kind.limits
+    return I32.limits[0] <= low and high <= I32.limits[1]
+
+
+def _span(name: str, operands: list[Scalar]) -> tuple[float, float] | None:
+    """Only of small numbers, whose rounding errors stay far below one."""
+    a, b = operands[0].span, operands[-1].span
+    if not (a and b and name in _MONOTONE) or (name == "divide" and b[0] < 1):
+        return None
+    corners = [_MONOTONE[name](x, y) for x in a for y in b]
+    return (min(corners), max(corners)) if max(map(abs, [*a, *b, *corners])) < 2**16 else None
+
+
+def _least(name: str, operands: list[Scalar]) -> float:
+    a, b = (least_of(operand) for operand in (operands[0], operands[-1]))
+    if name in ("absolute", "square") or (name == "multiply" and operands[0].parts == operands[1].parts):
+        return 0
+    if name in ("add", "multiply", "sqrt") and min(a, b) >= 0:
+        return max(a, b) if name == "add" else 0
+    return -math.inf
 
 
 def _check_operands(build: Builder, name: str, operands: list[Scalar], kind: Kind) -> None:
@@ -111,7 +140,7 @@ def _is_zero(build: Builder, value: Scalar) -> Expr:
         return FALSE
     if value.affine is not None and build.holds(value.affine - 1):
         return FALSE
-    if value.kind.is_integer and bounds_of(build, value)[0] > 0:
+    if (bounds_of(build, value)[0] if value.kind.is_integer else least_of(value)) > 0:
         return FALSE
     return compare("eq", value.expr, const(value.expr.ty, 0))
 

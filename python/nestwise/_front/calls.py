@@ -6,7 +6,7 @@ from types import FunctionType
 
 import numpy as np
 
-from . import expressions, numpy_computing, numpy_making, objects, python_library, statements
+from . import expressions, numpy_computing, objects, statements
 from .builder import Cost
 from .frame import Frame, Variables
 from .library import FUNCTIONS, call_model
@@ -14,8 +14,6 @@ from .prelude import Known
 from .refusal import Unsupported, WouldRaise
 from .source import definition_of
 from .values import Items, Method, Value
-
-__all__ = ["Wrapper", "call", "numpy_making", "python_library"]
 
 
 class Wrapper:

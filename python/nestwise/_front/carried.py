@@ -10,9 +10,9 @@ from .conditions import non_negative
 from .elementwise import assign, copy
 from .frame import Deferred, forced
 from .joins import joined
-from .numbers import is_number, is_plain, indexed, scalar
+from .numbers import indexed, is_number, is_plain, scalar
 from .prelude import Known
-from .refusal import Unsupported
+from .refusal import Unbound, Unsupported
 from .tree import load, substituted
 from .unions import Form, as_option, common_form, form_of, in_form
 from .values import Array, Items, Scalar, Value, description
@@ -68,7 +68,7 @@ class Carried:
 
     def _read_at_head(self) -> Value:
         if self.initial is None:
-            raise Unsupported(f"`{self.name}` may be read before it has a value")
+            raise Unbound(self.name)
         build, initial = self.build, forced(self.initial)
         if self.is_closed:
             raise CarriedLate(self.key)

@@ -9,7 +9,7 @@ from .builder import Cost
 from .conditions import both, either, negated
 from .frame import Frame
 from .joins import joined
-from .kinds import PY_BOOL
+from .kinds import BOOL, PY_BOOL
 from .library import ARRAY_ATTRIBUTES, ARRAY_METHODS
 from .numbers import boolean, fixed_integer, is_number, truth
 from .prelude import Known
@@ -61,7 +61,7 @@ def evaluate(frame: Frame, node: ast.expr) -> Value:
         case ast.Subscript(container, key):
             return _subscript(frame, evaluate(frame, container), evaluate(frame, key))
         case ast.Slice(start, stop, step):
-            return Slice(*(part and evaluate(frame, part) for part in (start, stop, step)))
+            return Slice(*(evaluate(frame, part) if part else None for part in (start, stop, step)))
         case ast.Tuple(parts) | ast.List(parts):
             return Items(tuple(spread(frame, parts)), isinstance(node, ast.List))
         case ast.Attribute(owner, name):
@@ -182,9 +182,8 @@ def _short_circuit(frame: Frame, is_and: bool, operands: list[ast.expr]) -> Valu
 def _either_value(frame: Frame, goes_on: Expr, later: Value, first: Value, is_and: bool) -> Value:
     if goes_on == TRUE:
         return later
-    if isinstance(first, Scalar) and isinstance(later, Scalar) and first.kinds == later.kinds == (first.kind,):
-        if first.kind.family == "b":
-            return boolean(both(goes_on, later.expr) if is_and else either(negated(goes_on), later.expr), first.kind)
+    if isinstance(first, Scalar) and isinstance(later, Scalar) and first.kinds == later.kinds in ((BOOL,), (PY_BOOL,)):
+        return boolean(both(goes_on, later.expr) if is_and else either(negated(goes_on), later.expr), first.kind)
     return joined(frame.build, goes_on, later, first)
 
 

@@ -11,7 +11,7 @@ from . import objects
 from .builder import Builder
 from .conditions import every
 from .prelude import Known
-from .refusal import Unsupported, WouldRaise
+from .refusal import Unbound, Unsupported
 from .tree import Buffer, Expr
 from .values import Value
 
@@ -83,7 +83,7 @@ class Frame:
     def look_up(self, name: str) -> Value:
         if self.is_local(name):
             if name not in self.variables:
-                raise WouldRaise(f"`{name}` has no value yet")
+                raise Unbound(name)
             return forced(self.variables[name])
         prelude, function = self.build.prelude, self.function
         assert isinstance(function.hint, FunctionType)

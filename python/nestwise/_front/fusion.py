@@ -1,4 +1,4 @@
-"""Merges the loops of neighbouring array operations, and shrinks the temporaries that then live within one iteration."""
+"""Merges the loops of neighbouring array operations, and shrinks the temporaries that then live for one iteration."""
 
 from __future__ import annotations
 
@@ -58,6 +58,12 @@ class Accesses:
                 self.written |= set(node.memories[-1].buffers)
                 self.subscripts |= {buffer: [] for memory in node.memories for buffer in memory.buffers}
 
+    def reuses_matrix_along(self, counter: Counter) -> bool:
+        """As a product of matrices does, which needs tiles of its own."""
+        indices = (index for of_buffer in self.subscripts.values() for index in of_buffer)
+        moved = ({atom for at in index for atom in at.atoms() if isinstance(atom, Counter)} for index in indices)
+        return any(counter not in counters and sum(it.is_axis for it in counters) > 1 for counters in moved)
+
     def conflicts(self, other: Accesses) -> list[Buffer]:
         return [it for it in self.subscripts if it in other.subscripts and (it in self.written or it in other.written)]
 
@@ -101,6 +107,8 @@ def _fit(prelude: Prelude, first: Loop, theirs: Accesses, second: Loop, own: Acc
     a, b = first.counter, second.counter
     if not a.is_axis or a.first != b.first or a.last.has(Element) or a.last.hint != b.last.hint:
         return False
+    if theirs.reuses_matrix_along(a) and own.reuses_matrix_along(b):
+        return False
     as_first: dict[Atom, Affine] = {b: affine(a)}
 
     def moves_alike(buffer: Buffer) -> bool:
@@ -130,7 +138,6 @@ def _steps_with(subscript: Affine, counter: Counter) -> bool:
 def _rename(tree: Tree, old: Counter, new: Counter) -> None:
     values: dict[Atom, Affine] = {old: affine(new)}
     if isinstance(tree, Loop):
-        tree.counter.first, tree.counter.last = substituted((tree.counter.first, tree.counter.last), values)
         for inner in tree.body:
             _rename(inner, old, new)
         return

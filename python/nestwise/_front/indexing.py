@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 
-from .affine import ONE, ZERO, Affine, Axis, Element, affine, choice
+from .affine import ONE, ZERO, Affine, Apply, Axis, Element, affine, choice
 from .builder import Builder, Cost
+from .conditions import is_affine
 from .elementwise import assign, assign_selected, broadcast, common_shape, copy, selection
-from .numbers import GREATEST_SIZE, cast, fixed_integer, scalar, subscript
+from .numbers import GREATEST_SIZE, cast, fixed_integer, indexed, scalar, subscript
 from .objects import items_of
 from .prelude import Known
 from .refusal import Unsupported, WouldRaise
-from .tree import Index
+from .tree import Index, apply, compare, const
 from .values import Array, Items, Scalar, Slice, Value
 
 _OUT_OF_BOUNDS = "it raises IndexError"
@@ -101,6 +102,11 @@ def _position(build: Builder, array: Array, axis: int, index: Affine) -> Affine:
     extent = array.shape[axis]
     if index.has(Element):
         _check_at_entry(build, array, axis)
+        if len(index.terms) > 1 and not all(map(is_affine, build.path)):
+            # As in `if w[i] <= c: t[c - w[i]]`, where the guard would see subscripts that are never used.
+            value, last = indexed(index).expr, indexed(extent - 1).expr
+            build.fault_if(apply("or", compare("lt", value, const("i64", 0)), compare("gt", value, last)))
+            return affine(Apply("min", (affine(Apply("max", (index, ZERO))), extent - 1)))
         return index
     if build.holds(index):
         build.insist(extent - index - 1, _OUT_OF_BOUNDS)

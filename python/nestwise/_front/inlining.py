@@ -83,8 +83,6 @@ class Inliner:
         depth = _depth(definition)
         for reader, subscripts in uses:
             moving = {atom for subscript in subscripts for atom in subscript.atoms()}
-            # The blocks of a long sum move the subscript through the bounds of the loop inside.
-            moving |= {atom for loop in reader.loops if loop.is_axis and loop in moving for atom in loop.first.atoms()}
             is_repeated = any(loop not in moving for loop in reader.loops[depth:])
             own = [expr for part in (reader.value, *reader.when) for expr in part.walk()]
             copies = sum(expr.buffer is definition.buffer for expr in own)

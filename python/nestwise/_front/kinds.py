@@ -56,7 +56,7 @@ class Kind(NamedTuple):
         return {"b": bool, "i": int, "f": float, "c": complex}[self.family] if self.is_weak else self.dtype.type
 
 
-BOOL, I64, F32, F64, C128 = Kind("b", 1), Kind("i", 8), Kind("f", 4), Kind("f", 8), Kind("c", 16)
+BOOL, I32, I64, F64, C128 = Kind("b", 1), Kind("i", 4), Kind("i", 8), Kind("f", 8), Kind("c", 16)
 PY_BOOL, PY_INT, PY_FLOAT, PY_COMPLEX = (kind._replace(is_weak=True) for kind in (BOOL, I64, F64, C128))
 
 _OF_DTYPE = {np.dtype(code): Kind(np.dtype(code).kind, np.dtype(code).itemsize) for code in "?bBhHiIlLfdFD"}

@@ -8,7 +8,6 @@ from .conditions import every, is_affine, is_conjunction
 from .fusion import Loop, Scope, Tree
 from .tree import FALSE, TRUE, Assume, Buffer, Expr, Index, Memory, Store
 
-
 Key = TypeVar("Key", bound=Hashable)
 
 
@@ -60,7 +59,8 @@ class Printer:
         if len(memory.buffers) == 2:
             number = min(self.arrays[it] for it in memory.buffers if it in self.arrays)
             record = f" record({number}, {memory.kind.size}, {buffer.part * memory.kind.size // 2})"
-        return f'{head} strided({", ".join(reversed(strides))}){record}{" live" * self.is_needed_later(buffer)} "{memory.name}"'
+        live = " live" * self.is_needed_later(buffer)
+        return f'{head} strided({", ".join(reversed(strides))}){record}{live} "{memory.name}"'
 
     def _parameter(self, code: str, axis: int | None, ty: str) -> str:
         return f"p{_number(self.parameters, (code, axis, ty))}"

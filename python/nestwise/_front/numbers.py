@@ -7,7 +7,7 @@ import numpy as np
 from .affine import Affine, Element, Unpinned, affine
 from .builder import Builder
 from .conditions import both, either, negated, non_negative
-from .kinds import BOOL, OF_TYPE, PY_INT, Kind
+from .kinds import BOOL, I32, OF_TYPE, PY_INT, Kind
 from .prelude import Known
 from .refusal import Unsupported
 from .tree import FALSE, TRUE, Expr, apply, compare, const, convert, select
@@ -35,7 +35,12 @@ def scalar(build: Builder, value: Value) -> Scalar:
     size = _size_of(build, value) if kind.family in "iu" and abs(int(value.hint)) <= GREATEST_SIZE else None
     if kind == PY_INT and not value.is_constant and size is None:
         build.prelude.require(f"abs({value.code}) <= {GREATEST_INT}")
-    return Scalar(kind, _parts_of(build, value, kind), size, bounds, value)
+    return Scalar(kind, _parts_of(build, value, kind), size, bounds, _span_of(value), value)
+
+
+def _span_of(known: Known) -> tuple[float, float] | None:
+    is_plain = known.is_constant and type(known.hint) in (int, float) and abs(known.hint) < 2**16
+    return (known.hint, known.hint) if is_plain else None
 
 
 def _size_of(build: Builder, known: Known) -> Affine:
@@ -104,6 +109,11 @@ def bounds_of(build: Builder, value: Scalar) -> tuple[int, int]:
     return low, high
 
 
+def least_of(value: Scalar) -> float:
+    # A tiny double is zero as a single.
+    return value.span[0] if value.span and not 0 < value.span[0] < 1e-30 else value.least
+
+
 def is_within(build: Builder, value: Scalar, limits: tuple[int, int]) -> bool:
     low, high = bounds_of(build, value)
     if limits[0] <= low and high <= limits[1]:
@@ -149,26 +159,36 @@ def cast(build: Builder, value: Scalar, kind: Kind, checked: bool = False) -> Sc
         raise Unsupported("a complex number loses its imaginary part")
     if not kind.is_integer:
         if value.known and (source.is_weak or value.known.is_constant):
-            return Scalar(kind, _parts_of(build, value.known, kind), known=value.known)
+            return Scalar(kind, _parts_of(build, value.known, kind), span=_span_of(value.known), known=value.known)
         if source.family == "b" and kind.family == "f":
             return Scalar(kind, (select(value.expr, const(kind.register, 1), const(kind.register, 0)),))
+        if value.affine is not None and value.expr.op == "index" and is_within(build, value, I32.limits):
+            # Few processors convert vectors of wider integers.
+            value = indexed(value.affine, I32)
         # NumPy takes one of Python's integers to a single by way of a double.
         parts = [convert(part, "f64") if source == PY_INT else part for part in value.parts]
         converted = [convert(part, kind.register) for part in parts] + [const(kind.register, 0)]
-        return Scalar(kind, tuple(converted[: kind.parts]))
+        span = (value.bounds or source.limits) if source.is_integer else value.span
+        return Scalar(kind, tuple(converted[: kind.parts]), span=span)
     limits = (-GREATEST_INT, GREATEST_INT) if kind == PY_INT else kind.limits
     if not source.is_integer:
-        return _truncated(build, value.expr, kind, limits)
+        return _truncated(build, value, kind, limits)
     if checked or source.is_weak or kind.is_weak:
         check_within(build, value, limits)
     elif not is_within(build, value, limits):
         return Scalar(kind, (wrapped(value.expr, kind),))
     low, high = bounds_of(build, value)
     expr = const(kind.register, low) if limits[0] <= low == high <= limits[1] else convert(value.expr, kind.register)
-    return Scalar(kind, (expr,), value.affine, (max(low, limits[0]), min(high, limits[1])), value.known)
+    return Scalar(kind, (expr,), value.affine, (max(low, limits[0]), min(high, limits[1])), known=value.known)
 
 
-def _truncated(build: Builder, value: Expr, kind: Kind, limits: tuple[int, int]) -> Scalar:
+def _truncated(build: Builder, number: Scalar, kind: Kind, limits: tuple[int, int]) -> Scalar:
+    value = number.expr
+    # The margin covers the rounding of the operations before.
+    if number.span and max(map(abs, number.span)) < 2**16:
+        low, high = int(number.span[0] - 0.25), int(number.span[1] + 0.25)
+        if limits[0] <= low and high <= limits[1]:
+            return Scalar(kind, (convert(convert(value, "i32"), kind.register),), bounds=(low, high))
     above, below = const(value.ty, limits[0] - 1), const(value.ty, min(limits[1], GREATEST_INT) + 1)
     fits = apply("and", compare("gt", value, above), compare("lt", value, below))
     build.fault_if(negated(fits))

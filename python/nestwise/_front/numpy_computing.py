@@ -10,7 +10,7 @@ from . import elementwise, objects, products, reductions
 from .affine import ONE
 from .builder import Builder
 from .elementwise import array_of, each, ufunc
-from .kinds import BOOL, F64, I64, promoted
+from .kinds import BOOL, F64, PY_INT, promoted
 from .library import ARRAY_METHODS, FUNCTIONS, in_prelude, models
 from .numbers import cast, is_number, truth
 from .numpy_making import kind_named
@@ -20,6 +20,9 @@ from .reductions import Reduction
 from .refusal import Unsupported
 from .unions import chosen
 from .values import Array, Scalar, Value, axes
+
+# It depends on NumPy's version.
+_COUNTS_IN_INT = not hasattr(np.count_nonzero([0]), "dtype")
 
 
 def call_ufunc(function: np.ufunc, build: Builder, *arguments: Value, out: Value | None = None) -> Value:
@@ -211,8 +214,8 @@ def _norm(build: Builder, x: Value, *, axis: Value | None = None, keepdims: Valu
 @models(np.count_nonzero)
 def _count_nonzero(build: Builder, a: Value, axis: Value | None = None) -> Value:
     count = reductions.total(_reduction(build, elementwise.converted(build, a, BOOL), axis, None))
-    if isinstance(count, Scalar) and type(np.count_nonzero([0])) is int:
-        return cast(build, count, I64._replace(is_weak=True))
+    if isinstance(count, Scalar) and _COUNTS_IN_INT:
+        return cast(build, count, PY_INT)
     return count
 
 

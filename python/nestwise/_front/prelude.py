@@ -59,6 +59,12 @@ class Prelude:
     def call(self, function: Callable[..., object], *operands: Known) -> Known:
         return self.compute(f"{{}}({', '.join(['{}'] * len(operands))})", self.constant(function), *operands)
 
+    def forget_hints(self) -> None:
+        """A trace has cycles, which would keep the program's arrays until the next collection."""
+        self._values.clear()
+        for known in self._known.values():
+            known.hint = None
+
     def _try(self, code: str) -> Any:
         try:
             return eval(code, self._values)

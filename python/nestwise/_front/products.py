@@ -17,6 +17,8 @@ from .tree import LibraryCall, apply
 from .ufuncs import compute
 from .values import Array, Scalar, Value
 
+FEW_ROWS = 24
+
 # Each operand comes with a label for each of its axes.
 Factor = tuple[Array, Sequence[object]]
 
@@ -108,8 +110,15 @@ def _times(a: Scalar, b: Scalar) -> Scalar:
 
 
 def _loop_order(factors: Sequence[Factor], labels: list[object], kept: Sequence[object]) -> Sequence[int]:
-    """The sums are innermost, unless that would walk across the rows of a matrix that is read once."""
+    """The sums are innermost, unless that would walk across the rows of a matrix that is read only a few times."""
     for array, own in factors:
         if len(labels) == array.rank == 2 and len(kept) == 1 and not any(at.has(Element) for at in array.index):
             return [labels.index(own[axis]) for axis in array.order] if own[0] != own[1] else range(2)
+    (rows, _), (matrix, own) = factors[0], factors[-1]
+    if (
+        labels == ["i", "j", "k"]
+        and own[matrix.order[-1]] == "j"
+        and rows.shape[0].hint < FEW_ROWS < matrix.shape[-1].hint
+    ):
+        return 0, 2, 1
     return range(len(labels))

@@ -1,6 +1,7 @@
 """Python's built-in functions, and `math`."""
 
 import math
+from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
@@ -13,10 +14,10 @@ from .builder import Builder
 from .conditions import negated
 from .kinds import F64, OF_TYPE, PY_BOOL, PY_FLOAT, PY_INT, Kind
 from .library import FUNCTIONS, in_prelude, models
-from .numbers import boolean, cast, indexed, integer, is_plain, scalar, subscript, fixed_integer
+from .numbers import boolean, cast, fixed_integer, indexed, integer, is_plain, least_of, scalar, subscript
 from .prelude import Known
 from .refusal import Unsupported, WouldRaise
-from .tree import apply, compare, const
+from .tree import apply, compare, const, select
 from .unions import chosen, form_of
 from .values import Array, Items, Progression, Scalar, Selection, Slice, Value, description
 
@@ -165,13 +166,16 @@ def _math(name: str, arity: int, build: Builder, *values: Value) -> Value:
         return known
     if len(values) != arity:
         raise Unsupported(f"`math.{name}` is not modelled with these arguments")
-    operands = [build.held(cast(build, scalar(build, value), F64).expr) for value in values]
+    numbers = [cast(build, scalar(build, value), F64) for value in values]
+    operands = [build.held(number.expr) for number in numbers]
     if name in ("isnan", "isinf", "isfinite"):
         return boolean(ufuncs.compute(name, F64, [(operands[0],)], False)[0], PY_BOOL)
     if name in ("fabs", "degrees", "radians"):
         return Scalar(PY_FLOAT, ufuncs.compute(name, F64, [(operands[0],)], False))
     result = build.held(ufuncs.libm(name, *operands))
     first, infinity = operands[0], const("f64", math.inf)
+    if name == "sqrt" and least_of(numbers[0]) >= 0:
+        return Scalar(PY_FLOAT, (result,), least=min(least_of(numbers[0]), 1))
     if name in ("sqrt", "log", "log2", "log10"):
         build.fault_if(compare("lt" if name == "sqrt" else "le", first, const("f64", 0)))
     elif name in ("sin", "cos", "tan"):
@@ -183,22 +187,50 @@ def _math(name: str, arity: int, build: Builder, *values: Value) -> Value:
     return Scalar(PY_FLOAT, (result,))
 
 
+@models(math.hypot)
+def _hypot(build: Builder, x: Value, y: Value) -> Value:
+    """Python corrects the root by the exact remainder, and so rounds better than the C library."""
+    if known := in_prelude(build, math.hypot, x, y):
+        return known
+    a, b = (build.held(apply("abs", cast(build, scalar(build, it), F64).expr)) for it in (x, y))
+    large, small = build.held(apply("max", a, b)), build.held(apply("min", b, a))
+    root = build.held(ufuncs.libm("sqrt", apply("add", apply("mul", large, large), apply("mul", small, small))))
+    squares = [build.held(apply("mul", it, it)) for it in (large, small, root)]
+    errors = [
+        ufuncs.libm("fma", it, it, apply("neg", square))
+        for it, square in zip((large, small, root), squares, strict=True)
+    ]
+    rest = apply(
+        "add",
+        apply("add", apply("sub", squares[0], squares[2]), squares[1]),
+        apply("sub", apply("add", *errors[:2]), errors[2]),
+    )
+    is_zero = compare("eq", apply("add", a, b), const("f64", 0))
+    is_ordinary = apply("and", compare("gt", root, const("f64", 1e-120)), compare("lt", root, const("f64", 1e150)))
+    build.fault_if(negated(apply("or", is_zero, is_ordinary)))
+    return Scalar(PY_FLOAT, (select(is_zero, root, apply("add", root, apply("div", rest, apply("add", root, root)))),))
+
+
 def _invariant_only(function: Any, build: Builder, *values: Value) -> Value:
     if known := in_prelude(build, function, *values):
         return known
     raise Unsupported(f"`{function.__name__}` is modelled only on numbers that the loops do not change")
 
 
+def _register(model: Callable[..., Value], function: object, *fixed: object) -> None:
+    FUNCTIONS.setdefault(id(function), partial(model, *fixed))
+
+
 _OF_ONE = """sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh
 erf erfc fabs degrees radians isnan isinf isfinite"""
-FUNCTIONS.update(
-    {id(it): partial(_invariant_only, it) for it in [*vars(math).values(), np.finfo, np.iinfo] if callable(it)}
-)
-FUNCTIONS.update({id(getattr(math, name)): partial(_math, name, 1) for name in _OF_ONE.split()})
-FUNCTIONS.update({id(getattr(math, name)): partial(_math, name, 2) for name in ("pow", "atan2", "fmod", "copysign")})
-FUNCTIONS.update({id(it): partial(_rounded, it, it.__name__) for it in (math.floor, math.ceil, math.trunc)})
-FUNCTIONS.update({id(it): partial(_extreme, it) for it in (min, max)})
-FUNCTIONS.update(
-    {id(kind.python_type): partial(_convert, kind) for kind in OF_TYPE.values() if kind.python_type is not complex}
-)
-FUNCTIONS[id(round)] = partial(_rounded, round, "rint")
+for _arity, _names in enumerate((_OF_ONE, "pow atan2 fmod copysign"), 1):
+    for _name in _names.split():
+        _register(_math, getattr(math, _name), _name, _arity)
+for _function, _name in ((math.floor, "floor"), (math.ceil, "ceil"), (math.trunc, "trunc"), (round, "rint")):
+    _register(_rounded, _function, _function, _name)
+for _kind in OF_TYPE.values():
+    _register(_convert, _kind.python_type, _kind)
+for _other in (min, max):
+    _register(_extreme, _other, _other)
+for _pure in filter(callable, [*vars(math).values(), np.finfo, np.iinfo]):
+    _register(_invariant_only, _pure, _pure)

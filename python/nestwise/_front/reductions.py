@@ -7,12 +7,12 @@ singles are added as doubles, and a long sum of doubles in blocks.
 import math
 from collections.abc import Callable, Sequence
 
-from .affine import ONE, Affine, Counter, affine
+from .affine import ONE, ZERO, Affine, Param, affine
 from .arithmetic import operate
 from .builder import Builder
 from .conditions import negated
 from .elementwise import array_of, tabulate
-from .kinds import BOOL, C128, F64, I64, PY_INT, Kind
+from .kinds import BOOL, C128, F64, I32, I64, PY_INT, Kind
 from .numbers import cast, indexed, literal
 from .refusal import Unsupported, WouldRaise
 from .tree import TRUE, Expr, Index, apply, compare, const, convert, select
@@ -50,9 +50,9 @@ class Reduction:
         order = self.array.order
         if len(self.kept) > 1 and len(self.folded) > 1:
             order = tuple(sorted(order, key=self.folded.__contains__))
-        with self.build.sweep(self.array.shape, order) as position:
-            with self.build.under(self.mask.at(position).expr if self.mask else TRUE):
-                step(tuple(position[axis] for axis in self.kept), position)
+        build, mask = self.build, self.mask
+        with build.sweep(self.array.shape, order) as position, build.under(mask.at(position).expr if mask else TRUE):
+            step(tuple(position[axis] for axis in self.kept), position)
 
     def fold(self, op: str, start: Scalar, term: Callable[[Scalar], Scalar] = lambda value: value) -> Array:
         total = self.start(start)
@@ -100,19 +100,23 @@ class Reduction:
     def _total_in_blocks(self, kind: Kind, fastest: int) -> Array:
         build, array = self.build, self.array
         total, extent = self.start(literal(kind, 0)), array.shape[fastest]
-        is_one_block = build.holds(-extent + LONGEST_PLAIN_SUM)
-        blocks = ONE if is_one_block else (extent + (BLOCK - 1)) // BLOCK
-        with build.sweep(_with(array.shape, fastest, blocks), array.order, None) as outer:
-            first = outer[fastest] * BLOCK
-            inner = Counter(
-                first, extent - 1 if is_one_block else build.lesser(first + BLOCK, extent) - 1, is_axis=True
-            )
-            part = build.new_array(kind, (), ())
-            build.write(part, (), literal(kind, 0))
-            position = _with(outer, fastest, affine(inner))
-            with build.inside(inner):
-                accumulate(build, "add", part, (), cast(build, array.at(position), kind))
-            accumulate(build, "add", total, tuple(outer[axis] for axis in self.kept), part.at(()))
+        if build.holds(-extent + LONGEST_PLAIN_SUM):
+            pieces = [(ZERO, ONE, extent)]
+        else:
+            blocks = extent // BLOCK
+            if blocks.is_invariant:
+                # As a size of its own, which spares the optimizer a division.
+                known = build.prelude.known_of(blocks)
+                blocks = affine(Param(known.code, known.hint))
+            pieces = [(ZERO, blocks, affine(BLOCK)), (blocks * BLOCK, ONE, extent - blocks * BLOCK)]
+        for start, count, length in pieces:
+            with build.sweep(_with(array.shape, fastest, count), array.order, None) as outer:
+                part = build.new_array(kind, (), ())
+                build.write(part, (), literal(kind, 0))
+                with build.sweep((length,), (0,), None) as (inner,):
+                    term = array.at(_with(outer, fastest, start + outer[fastest] * BLOCK + inner))
+                    accumulate(build, "add", part, (), cast(build, term, kind))
+                accumulate(build, "add", total, tuple(outer[axis] for axis in self.kept), part.at(()))
         with build.sweep(array.shape, array.order):
             pass  # Python's time is counted.
         return total
@@ -211,7 +215,7 @@ def extreme(of: Reduction, op: str) -> Value:
     kind = of.array.kind
     of.insist_on_elements()
     best = of.start(_worst(kind, op))
-    has_nan = None if kind.is_integer else of.start(literal(Kind("i", 4), 0))
+    has_nan = None if kind.is_integer else of.start(literal(I32, 0))
 
     def step(at: Index, position: Index) -> None:
         value = of.array.at(position)
@@ -254,9 +258,9 @@ def place_of_extreme(of: Reduction, op: str) -> Value:
 def whether(of: Reduction, every: bool) -> Value:
     def witness(value: Scalar) -> Scalar:
         test: Expr = cast(of.build, value, BOOL).expr
-        return Scalar(Kind("i", 4), (negated(test) if every else test,))
+        return Scalar(I32, (negated(test) if every else test,))
 
-    found = of.fold("or", literal(Kind("i", 4), 0), witness)
+    found = of.fold("or", literal(I32, 0), witness)
     return of.finish(lambda at: Scalar(BOOL, (negated(found.at(at).expr) if every else found.at(at).expr,)))
 
 

@@ -15,3 +15,9 @@ class Unsupported(Exception):
 
 class WouldRaise(Unsupported):
     """Python raises an error on these values, and perhaps not on the next."""
+
+
+class Unbound(Unsupported):
+    def __init__(self, variable: str) -> None:
+        super().__init__(f"`{variable}` may be read before it has a value")
+        self.variable = variable

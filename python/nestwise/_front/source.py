@@ -72,9 +72,7 @@ def compiled(definition: ast.FunctionDef, like: CodeType, more_free_names: tuple
     ]
     free = [name for name in like.co_freevars if name != "__class__" or not classes] + [*more_free_names]
     module = ast.parse(f"def outer({', '.join(free)}):\n class {classes[-1] if classes else '_'}:\n  def inner(): pass")
-    outer = module.body[0]
-    assert isinstance(outer, ast.FunctionDef) and isinstance(holder := outer.body[0], ast.ClassDef)
-    assert isinstance(inner := holder.body[0], ast.FunctionDef)
+    inner = [node for node in ast.walk(module) if isinstance(node, ast.FunctionDef)][-1]
     declared = definition.args
     inner.args = ast.arguments(
         [ast.arg(it.arg) for it in declared.posonlyargs],

@@ -172,6 +172,8 @@ def apply(op: str, *operands: Expr) -> Expr:
 def convert(value: Expr, ty: str) -> Expr:
     if value.op == "convert" and value.ty == "i32" and value.operands[0].ty == ty and ty[1:] in ("8", "16"):
         return value.operands[0]
+    if value.op == "convert" and (value.operands[0].ty, value.ty) == ("i32", "i64") and ty in ("i32", "f64"):
+        return convert(value.operands[0], ty)
     if value.op == "convert" and (value.ty, ty) == ("u8", "i32") and _is_boolean(value.operands[0]):
         return value.operands[0]
     return value if value.ty == ty else Expr("convert", ty, (value,))

@@ -19,11 +19,14 @@ COMPARISONS = {
     "greater": "gt",
     "greater_equal": "ge",
 }
+_NAMED_ALIKE = (
+    "sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh "
+    "floor ceil trunc rint hypot fmod copysign fmin fmax"
+)
 # By NumPy's name, the C library's.
 LIBM = {
-    **{name: name for name in "sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh".split()},
-    **{name: name for name in "floor ceil trunc rint hypot fmod copysign fmin fmax".split()},
-    **{"arc" + name: "a" + name for name in "sin cos tan sinh cosh tanh tan2".split()},
+    **{name: name for name in _NAMED_ALIKE.split()},
+    **{"arc" + name: "a" + name for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2")},
     "power": "pow",
     "float_power": "pow",
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -21,7 +22,11 @@ class Scalar:
     affine: Affine | None = None
     # Of an integer, where they are narrower than its type's.
     bounds: tuple[int, int] | None = None
+    # Of a real number that is surely finite.
+    span: tuple[float, float] | None = None
     known: Known | None = None
+    # A real number is this or more, unless it is NaN.
+    least: float = -math.inf
     # Python gives it one of two types, the second where `tag` holds. `kind` holds the values of both.
     options: tuple[Kind, Kind] | None = None
     tag: Expr = FALSE
