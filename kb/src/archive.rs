@@ -115,7 +115,9 @@ impl Archive {
 
     /// The knowledge that nestwise ships with.
     pub fn built_in() -> Archive {
-        envelope::open(EXPORT, include_bytes!(concat!(env!("OUT_DIR"), "/shipped.nwkb"))).unwrap_or_default().0
+        envelope::open(EXPORT, include_bytes!(concat!(env!("OUT_DIR"), "/shipped.nwkb")))
+            .unwrap_or_default()
+            .0
     }
 
     /// Each id once.
@@ -162,7 +164,10 @@ impl Archive {
         self.rows_sharing_text(series).map(|(row, text)| (row, text.map(|text| &**text)))
     }
 
-    pub(crate) fn rows_sharing_text<'a>(&'a self, series: &'a Series) -> impl Iterator<Item = (Row, Option<&'a Arc<str>>)> {
+    pub(crate) fn rows_sharing_text<'a>(
+        &'a self,
+        series: &'a Series,
+    ) -> impl Iterator<Item = (Row, Option<&'a Arc<str>>)> {
         series.rows.iter().filter_map(|&row| match row.recipe {
             None => Some((row, None)),
             Some(index) => Some((row, Some(self.recipes.get(index as usize)?))),

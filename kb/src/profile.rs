@@ -78,7 +78,8 @@ impl Profile {
                     [Feature::Size, Feature::ShortSizes].map(|size| heading.subject.features.get(size)),
                     &heading.conditions.machine,
                 );
-                let samples = archive.rows_sharing_text(series).map(|(row, recipe)| Sample { recipe, row, heading });
+                let samples =
+                    archive.rows_sharing_text(series).map(|(row, recipe)| Sample { recipe, row, heading });
                 groups.entry(key).or_default().extend(samples);
             }
         }
@@ -99,11 +100,12 @@ impl Profile {
 
     fn new(mut samples: Vec<&Sample>, originals: &[&Sample]) -> Profile {
         // By length first, since texts mostly begin alike.
-        samples.sort_unstable_by_key(|sample| (sample.recipe.map(|text| text.len()), sample.recipe, sample.row.id));
+        samples.sort_unstable_by_key(|sample| {
+            (sample.recipe.map(|text| text.len()), sample.recipe, sample.row.id)
+        });
         let variants = samples.chunk_by(|a, b| a.recipe == b.recipe);
-        let mut rates: Vec<(Arc<str>, f64)> = variants
-            .filter_map(|variant| Some((variant[0].recipe?.clone(), rate(variant)?)))
-            .collect();
+        let mut rates: Vec<(Arc<str>, f64)> =
+            variants.filter_map(|variant| Some((variant[0].recipe?.clone(), rate(variant)?))).collect();
         rates.sort_by(|a, b| a.1.total_cmp(&b.1));
         let latest = samples.iter().max_by_key(|sample| {
             (!sample.heading.subject.program.is_empty(), sample.row.recorded, sample.row.id)

@@ -19,7 +19,8 @@ const PLANNED_STATEMENTS: usize = 150;
 /// What it usually takes to plan a statement, and to have isl schedule a nest.
 const PLANNING_SECONDS: f64 = 0.5e-3;
 const SCHEDULING_SECONDS: f64 = 40e-3;
-const PLAIN_RECIPES: [&str; 3] = ["vectorize(lane, 2)", "jam(middle, 4)", "jam(middle, 8); vectorize(lane, 2)"];
+const PLAIN_RECIPES: [&str; 3] =
+    ["vectorize(lane, 2)", "jam(middle, 4)", "jam(middle, 8); vectorize(lane, 2)"];
 /// What a proposal's loss on its precedents counts beside its predicted time. They know what the model cannot see.
 const PRECEDENT_WEIGHT: f64 = 2.5;
 /// In the mean logarithm of the speed-up: what a variation must add, and what a version must add for its compile time
@@ -97,8 +98,11 @@ fn ranked(forecast: &Forecast, proposals: &[Choice]) -> Result<Vec<Candidate>, R
     let wanted = affordable.clamp(*RANKED_PROPOSALS.start(), *RANKED_PROPOSALS.end());
     let mut candidates: Vec<Candidate> = Vec::new();
     let mut consider = |choice: &Choice| -> Result<usize, Refusal> {
-        let is_affordable = |recipe: &&Recipe| at_stake > SCHEDULING_SECONDS || !recipe.has(StepKind::Schedule);
-        for recipe in choice.recipe.iter().filter(is_affordable).flat_map(|recipe| completed(recipe, has_threads)) {
+        let is_affordable =
+            |recipe: &&Recipe| at_stake > SCHEDULING_SECONDS || !recipe.has(StepKind::Schedule);
+        for recipe in
+            choice.recipe.iter().filter(is_affordable).flat_map(|recipe| completed(recipe, has_threads))
+        {
             let Some(new) = Candidate::of(forecast, choice, &recipe)? else { continue };
             if candidates.iter().all(|known| known.plan.recipe() != new.plan.recipe()) {
                 candidates.push(new);

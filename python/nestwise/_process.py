@@ -18,6 +18,7 @@ programs: WeakSet[_native.Program] = WeakSet()
 def _record_outcomes() -> None:
     for program in [*programs]:
         program.flush()
+    _native.maintain_store()
 
 
 def is_interruptible() -> bool:

@@ -122,8 +122,8 @@ impl Patch {
             self.sides.iter().map(|side| (side.greatest - side.least + 1) as usize).product();
         let mut saved = Vec::new();
         saved.try_reserve_exact(elements.checked_mul(self.item_bytes)?).ok()?;
-        // SAFETY: each run lies inside the array.
         let mut keep = |run: *mut u8, length| {
+            // SAFETY: each run lies inside the array.
             saved.extend_from_slice(unsafe { std::slice::from_raw_parts(run, length) })
         };
         self.each_run(self.address, &self.sides, &mut keep);

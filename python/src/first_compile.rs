@@ -1,7 +1,7 @@
 //! The first code of a region's nests, compiled side by side.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use nestwise_runtime::embedded::{Failure, Settings, Tiers, Workspace};
@@ -14,7 +14,12 @@ use crate::binding::Argument;
 const STACK_BYTES: usize = 16 << 20;
 
 /// An entry for each step, which is empty unless that is a nest.
-pub fn compile(name: &str, steps: &[Step], arguments: &[Argument], settings: &Settings) -> Result<Vec<Option<Tiers>>, Failure> {
+pub fn compile(
+    name: &str,
+    steps: &[Step],
+    arguments: &[Argument],
+    settings: &Settings,
+) -> Result<Vec<Option<Tiers>>, Failure> {
     let (next, results) = (AtomicUsize::new(0), steps.iter().map(|_| OnceLock::new()).collect::<Vec<_>>());
     let work = || {
         let shared = Workspace::with_lasting_knowledge();
@@ -30,7 +35,8 @@ pub fn compile(name: &str, steps: &[Step], arguments: &[Argument], settings: &Se
     };
     let count = settings.threads.unwrap_or_else(pool::default_threads).min(steps.len());
     thread::scope(|scope| {
-        let start = |_: &usize| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).is_ok();
+        let start =
+            |_: &usize| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).is_ok();
         if (0..count).filter(start).count() == 0 {
             work();
         }

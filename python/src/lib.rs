@@ -30,6 +30,12 @@ mod _native {
         Ok(())
     }
 
+    /// Only for a process that is about to end.
+    #[pyfunction]
+    fn maintain_store() {
+        _ = nestwise_runtime::contain(|| nestwise_kb::Store::home()?.maintain());
+    }
+
     #[pyfunction]
     fn layout(value: &Bound<PyAny>) -> u64 {
         Header::of(value).map_or(0, |header| header.layout())

@@ -3,7 +3,7 @@
 //! Locks are taken, and code is compiled, only with the GIL, so `fork` never finds either half done.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use nestwise_optimizer::cost::interpreter;
@@ -20,7 +20,7 @@ use crate::admission::{Admitted, Owners, Step};
 use crate::binding::{Argument, Binding, Specification};
 use crate::first_compile;
 use crate::launch::Manner;
-use crate::routine::Routine;
+use crate::routine::{Routine, Turns};
 
 /// The expected seconds from which the GIL is released, and from which Ctrl-C is watched for.
 const LEAST_WITHOUT_GIL: f64 = 20e-6;
@@ -72,7 +72,7 @@ struct State {
     faults: u64,
     compile_seconds: f64,
     unrecorded_since: Option<Instant>,
-    latest: Arc<[Option<Turn>]>,
+    latest: Turns,
     routine: Option<Routine>,
 }
 
@@ -214,7 +214,7 @@ impl Program {
     }
 
     /// Checks every guard and compiles what is due, before anything is written.
-    fn prepare(&self, arguments: &[Argument]) -> Result<(Admitted<'_>, Arc<[Option<Turn>]>), Status> {
+    fn prepare(&self, arguments: &[Argument]) -> Result<(Admitted<'_>, Turns), Status> {
         if self.state().faults > self.runs() + MOST_FAULTS {
             return Err(Status::Fault);
         }
@@ -256,6 +256,7 @@ impl Program {
             eager: true,
             has_original: true,
             record: true,
+            maintains_store: false,
             home: None,
             cache: Cache::from_environment(),
             build: self.build.clone(),
@@ -320,14 +321,7 @@ impl Program {
         }
     }
 
-    fn take_note(
-        &self,
-        arguments: &[Argument],
-        turns: Arc<[Option<Turn>]>,
-        times: &[f64],
-        work: f64,
-        seconds: f64,
-    ) {
+    fn take_note(&self, arguments: &[Argument], turns: Turns, times: &[f64], work: f64, seconds: f64) {
         let steps = self.tiers.get().into_iter().flatten().zip(turns.iter()).zip(times);
         let nests =
             steps.filter_map(|((tiers, turn), &seconds)| Some((tiers.as_ref()?, turn.as_ref()?, seconds)));

@@ -12,21 +12,19 @@ use crate::launch::Manner;
 /// Between two measured calls lie about this many seconds of others.
 const SAMPLING_SECONDS: f64 = 500e-6;
 
+/// One for each step, which is empty unless that is a nest.
+pub type Turns = Arc<[Option<Turn>]>;
+
 pub struct Routine {
     sizes: Vec<i128>,
-    turns: Arc<[Option<Turn>]>,
+    turns: Turns,
     manner: Manner,
     calls_left: u32,
 }
 
 impl Routine {
     /// After a call that was admitted, inspected no index array and could not be undone.
-    pub fn after(
-        arguments: &[Argument],
-        turns: Arc<[Option<Turn>]>,
-        manner: Manner,
-        seconds: f64,
-    ) -> Option<Routine> {
+    pub fn after(arguments: &[Argument], turns: Turns, manner: Manner, seconds: f64) -> Option<Routine> {
         let calls_left = (SAMPLING_SECONDS / seconds) as u32;
         (calls_left > 0).then(|| {
             let mut sizes = Vec::new();
@@ -40,7 +38,7 @@ impl Routine {
         steps: &'a [Step],
         owners: &Owners,
         arguments: &[Argument],
-    ) -> Option<(Admitted<'a>, Arc<[Option<Turn>]>, Manner)> {
+    ) -> Option<(Admitted<'a>, Turns, Manner)> {
         self.calls_left = self.calls_left.checked_sub(1)?;
         let (mut earlier, mut is_same) = (self.sizes.iter(), true);
         each_size(arguments, |size| is_same &= earlier.next() == Some(&size));

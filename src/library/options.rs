@@ -67,6 +67,7 @@ impl Options {
             threads,
             eager,
             has_original: false,
+            maintains_store: true,
             record,
             home,
             cache: Cache::none(),

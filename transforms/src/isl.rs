@@ -127,12 +127,16 @@ impl Isl {
     }
 
     pub fn union(&self, maps: impl IntoIterator<Item = Map>) -> Result<UnionMap, Refusal> {
-        let empty = UnionMap::empty(self.with_parameters(Space::params_alloc(&self.context, self.all.len() as u32)?)?)?;
+        let empty = UnionMap::empty(
+            self.with_parameters(Space::params_alloc(&self.context, self.all.len() as u32)?)?,
+        )?;
         Ok(maps.into_iter().try_fold(empty, UnionMap::add_map)?)
     }
 
     fn with_parameters(&self, space: Space) -> Result<Space, Refusal> {
-        let name = |space: Space, (at, param): (u32, &Param)| space.set_dim_name(DimType::Param, at, &param.to_string());
+        let name = |space: Space, (at, param): (u32, &Param)| {
+            space.set_dim_name(DimType::Param, at, &param.to_string())
+        };
         Ok((0..).zip(&self.all).try_fold(space, name)?)
     }
 

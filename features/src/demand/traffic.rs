@@ -119,7 +119,8 @@ fn count_misses(run: &Run, touched: &[Touched], shared: &[Shared], counts: &mut 
 
 /// In the outermost loop whose runs the prefetcher can follow side by side. It starts afresh on each.
 fn runs_per_line(touched: &[Touched]) -> f64 {
-    let followed = touched.iter().rev().take_while(|scope| scope.all.runs <= 2.0 * STREAMS).last().or(touched.last());
+    let followed =
+        touched.iter().rev().take_while(|scope| scope.all.runs <= 2.0 * STREAMS).last().or(touched.last());
     followed.map_or(0.0, |scope| (scope.all.runs / scope.all.lines.max(1.0)).min(1.0))
 }
 

@@ -186,8 +186,10 @@ impl Compiler {
     pub fn record(&self, outcomes: &[Instance]) {
         if self.settings.record
             && !outcomes.is_empty()
-            && let Err(error) =
-                self.store().and_then(|store| store.append(outcomes).and_then(|()| store.maintain()))
+            && let Err(error) = self.store().and_then(|store| {
+                store.append(outcomes)?;
+                if self.settings.maintains_store { store.maintain() } else { Ok(()) }
+            })
         {
             tracing::warn!("the times of `{}` are not recorded: {error}", self.subject.program);
         }
@@ -199,7 +201,8 @@ fn open_knowledge(settings: &Settings) -> Knowledge {
         Some(home) => Ok(Store::at(home).knowledge(Scope::Everything)),
         None => Knowledge::open(Scope::Everything),
     };
-    let knowledge = opened.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_else(|_| Knowledge::built_in());
+    let knowledge =
+        opened.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_else(|_| Knowledge::built_in());
     knowledge.warning().inspect(|warning| tracing::warn!("{warning}"));
     knowledge
 }

@@ -26,6 +26,8 @@ pub struct Settings {
     /// The caller can do the work in another way, so guards may fail where that is as good.
     pub has_original: bool,
     pub record: bool,
+    /// That may start threads of the database, which a forked child would wait for in vain.
+    pub maintains_store: bool,
     pub home: Option<PathBuf>,
     pub cache: Cache,
     /// Tells this build of nestwise from others, where it is not the executable.

@@ -65,7 +65,8 @@ impl<'a> Convex<'a> {
             Ok::<_, Refusal>(matrix)
         };
         let (equalities, inequalities) = (matrix(&self.equalities)?, matrix(&self.inequalities)?);
-        let basic = BasicMap::from_constraint_matrices(space, equalities, inequalities, Cst, Param, In, Out, Div)?;
+        let basic =
+            BasicMap::from_constraint_matrices(space, equalities, inequalities, Cst, Param, In, Out, Div)?;
         Ok(Map::from_basic_map(basic)?)
     }
 }
