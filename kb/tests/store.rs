@@ -264,7 +264,8 @@ fn pruning_drops_replaced_measurements_first_and_keeps_each_nests_best() {
 fn features_are_stored_by_name_and_a_missing_or_strange_name_is_unknown() {
     let named =
         BTreeMap::from([("depth".to_string(), 2), ("from_the_future".into(), 1), ("calls".into(), 200)]);
-    assert_eq!(Features::from(named).known().collect::<Vec<_>>(), [(Feature::Depth, 2)]);
+    let features: Features = serde_json::from_value(serde_json::json!(named)).unwrap();
+    assert_eq!(features.known().collect::<Vec<_>>(), [(Feature::Depth, 2)]);
 }
 
 #[test]
