@@ -15,6 +15,7 @@ from .refusal import Unsupported
 
 # These depend on what surrounds the function in its module.
 _UNTELLING = ("PUSH_NULL", "PRECALL", "EXTENDED_ARG", "NOP", "RESUME", "COPY_FREE_VARS")
+_MISSING = "its source is not available"
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 _definitions: WeakKeyDictionary[FunctionType, tuple[CodeType, ast.FunctionDef]] = WeakKeyDictionary()
@@ -33,7 +34,7 @@ def _find(function: FunctionType) -> ast.FunctionDef:
         raise Unsupported("generators and coroutines are not modelled")
     lines = linecache.getlines(code.co_filename, function.__globals__)
     if not lines:
-        raise Unsupported("its source is not available")
+        raise Unsupported(_MISSING)
     # pytest compiles `assert` in its own way.
     is_rewritten = any(name.startswith("@py") for name in code.co_names + code.co_varnames)
     try:
@@ -42,7 +43,7 @@ def _find(function: FunctionType) -> ast.FunctionDef:
                 return definition
     except (SyntaxError, ValueError, TokenError):
         pass
-    raise Unsupported("its source has changed since it was imported")
+    raise Unsupported(_MISSING if code.co_filename == "<string>" else "its source has changed since it was imported")
 
 
 def _candidates(code: CodeType, lines: list[str]) -> Iterator[ast.FunctionDef]:
