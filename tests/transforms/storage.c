@@ -135,11 +135,10 @@ NEST(triangular_product_that_skips) {
 }
 
 // fires: vectorize(lane, 2) => in registers
-// fires: schedule; tile(16, 0, 4, 4); vectorize(lane, 2); parallelize => in registers
 NEST(next_value_is_used_after_it_is_carried) {
     double scale = 1;
-    EACH(i, 0, n) {
-        double next = scale * a[i][0];
+    EACH(i, 1, n) {
+        double next = scale * (0.5 + 0.125 * a[i - 1][1]);
         scale = next;
         EACH(j, 1, n) a[i][j] += next * b[i][j];
     }
