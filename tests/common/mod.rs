@@ -39,7 +39,7 @@ impl Sandbox {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         for (name, _) in std::env::vars_os() {
-            if ["NESTWISE_", "OMP_", "MAKE", "MFLAGS"]
+            if ["NESTWISE_", "OMP_", "MAKE", "MFLAGS", "CONFIG_SITE"]
                 .iter()
                 .any(|own| name.to_string_lossy().starts_with(own))
             {
