@@ -101,3 +101,17 @@ fn blocks_that_share_no_column_pass_the_guard() {
 fn inner_loops_run_optimized_when_only_their_rows_overlap() {
     behaves_as_under_gcc("rows.c");
 }
+
+#[test]
+fn a_worker_that_stalls_in_a_task_is_lent_the_callers_core() {
+    let (sandbox, source) = (Sandbox::new(), repository("tests/process/stalled_worker.c"));
+    let mut build = sandbox.nestwise();
+    build
+        .args(["cc", "-fopenmp", "-o", "built"])
+        .arg(source)
+        .args(EXACT)
+        .env("NESTWISE_EAGER", "1")
+        .succeeds();
+    let printed = sandbox.command(sandbox.path("built")).env("NESTWISE_THREADS", "3").text();
+    assert_eq!(printed, "lent\n");
+}

@@ -144,3 +144,39 @@ fn an_entry_that_meets_another_runs_serially_with_its_own_scratch() {
     assert!(outer != inner && outer != 0 && outer % (2 << 20) == 0);
     assert_eq!(later, outer);
 }
+
+fn allowed_cores() -> i32 {
+    // SAFETY: all zeros is the empty set, and the call writes only to it.
+    unsafe {
+        let mut set: libc::cpu_set_t = std::mem::zeroed();
+        libc::sched_getaffinity(0, size_of_val(&set), &mut set);
+        libc::CPU_COUNT(&set)
+    }
+}
+
+#[test]
+fn a_caller_lends_its_core_to_a_stalled_worker_at_the_join_and_in_a_task() {
+    let (_turn, all) = (turn(), allowed_cores());
+    for waits_in_task in [false, true] {
+        outwait_the_pool();
+        let (together, progress, seen) = (Barrier::new(2), AtomicI64::new(0), AtomicI64::new(0));
+        enter(2, &|host, _, _| {
+            fork(host, 2, false, &|host, _, worker| {
+                together.wait();
+                if worker != 0 {
+                    // A worker is otherwise kept off the caller's core.
+                    let is_lent = (0..5000).any(|_| {
+                        std::thread::sleep(Duration::from_millis(1));
+                        allowed_cores() == all
+                    });
+                    seen.store(is_lent.into(), SeqCst);
+                    progress.store(1, SeqCst);
+                } else if waits_in_task {
+                    // SAFETY: the word is aligned and outlives the loop.
+                    unsafe { (host.wait)(host, progress.as_ptr(), 1) };
+                }
+            });
+        });
+        assert_eq!(seen.into_inner(), 1);
+    }
+}

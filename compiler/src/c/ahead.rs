@@ -79,6 +79,7 @@ pub fn ahead_of_time(sites: &[Site], build: Build) -> AheadOfTime {
         (true, include_str!("host/serial.c")),
         (uses(Threads::Team) || uses(Threads::Pool) || build.is_instrumented, include_str!("host/job.c")),
         (uses(Threads::Team), include_str!("host/team.c")),
+        (uses(Threads::Pool), include_str!("host/crew.c")),
         (uses(Threads::Pool), include_str!("host/pool.c")),
         (sites.iter().any(|site| site.choices.is_some()), include_str!("host/choice.c")),
         (build.is_instrumented, include_str!("host/probe.c")),
@@ -138,10 +139,12 @@ fn entry(unit: &mut Unit, nest: &Optimized, name: &str, guard: &str, build: Buil
         checks += &format!("nestwise_processor() > {} ? {function} : ", kernel.isa as u8);
     }
     let scratch = if nest.needs_scratch() { "nestwise_allocate, nestwise_release" } else { "0, 0" };
-    let (workers, parallel_for, leave) = match nest.threads_in_use() {
-        Threads::None => ("nestwise_serial_workers", "nestwise_serial_for", ""),
-        Threads::Team => ("nestwise_team_workers", "nestwise_team_for", ""),
-        Threads::Pool => ("nestwise_workers", "nestwise_pool_for", "nestwise_leave_pool(&entry);"),
+    let (workers, parallel_for, wait, leave) = match nest.threads_in_use() {
+        Threads::None => ("nestwise_serial_workers", "nestwise_serial_for", "nestwise_wait", ""),
+        Threads::Team => ("nestwise_team_workers", "nestwise_team_for", "nestwise_wait", ""),
+        Threads::Pool => {
+            ("nestwise_workers", "nestwise_pool_for", "nestwise_pool_wait", "nestwise_leave_pool(&entry);")
+        }
     };
     let too_narrow = unit.refusal(|| "this processor lacks the instructions of the new code".into());
     let may_trap = unit.refusal(|| "floating-point traps are switched on".into());
@@ -153,7 +156,7 @@ fn entry(unit: &mut Unit, nest: &Optimized, name: &str, guard: &str, build: Buil
     // Only the original raises each exception at its own place.
     unit.text += &format!(
         "static __attribute__((__noinline__)) int {name}(const unsigned long long *frame, int is_serial) {{
-  struct nestwise_entry entry = {{{{{workers}, {scratch}, {parallel_for}, nestwise_wait, nestwise_post}}, is_serial}};
+  struct nestwise_entry entry = {{{{{workers}, {scratch}, {parallel_for}, {wait}, nestwise_post}}, is_serial}};
   nestwise_code *const code = {checks}{fallback};
   const int ran = !code ? {too_narrow} : nestwise_float_may_trap() ? {may_trap}
     : ({guard}(&entry.host, frame) && (code(&entry.host, (long)frame, 0, 0) || {no_scratch})){row_by_row};

@@ -4,20 +4,22 @@
 //! count of the workers inside. Workers enter only while it is open, and everyone claims indices from
 //! one counter. When none is left the caller closes the gate and waits for those inside. So a worker
 //! that is asleep or descheduled delays nobody, and a job is never written while it is being read.
-//! One that loses its core inside a task does, and [`Patience`] rests the crew when that costs too much.
+//! One that loses its core inside a task does. It is lent the caller's, and [`Patience`] rests the crew when
+//! stalls still cost too much.
 
-use std::cell::{Cell, RefCell, UnsafeCell};
+use std::cell::{Cell, UnsafeCell};
 use std::sync::Once;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicPtr, AtomicU64};
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use nestwise_compiler::host::{Code, Host};
 
 use super::patience::Patience;
 use super::signals::HeldSignals;
-use super::thread_state::{self, Cores, FloatState, KeptErrno};
+use super::thread_state::{self, FloatState, KeptErrno};
+use super::workers::{Seat, Workers};
 use crate::aside;
 
 const INSIDE: u64 = (1 << 16) - 1;
@@ -29,7 +31,6 @@ const SPIN_BEFORE_PARKING: Duration = Duration::from_micros(500);
 const SPINS_BEFORE_YIELDING: u32 = 1000;
 /// After two of the program's threads met here, the cores count as taken for this long.
 const CROWDED_FOR: Duration = Duration::from_millis(200);
-const STACK_BYTES: usize = 8 << 20;
 const MOST_SHARES: usize = 64;
 /// How often the caller looks for a signal that it holds back.
 const SIGNAL_POLLING: Duration = Duration::from_millis(1);
@@ -57,12 +58,12 @@ struct Crew {
     born: Instant,
     crowded_until_micros: AtomicU64,
     patience: Cell<Patience>,
-    workers: RefCell<Vec<JoinHandle<()>>>,
-    cores: Cores,
-    avoided_core: Cell<Option<usize>>,
+    workers: Workers,
+    /// The thread that has the lease and is in a loop, or 0.
+    caller: Line<AtomicU64>,
 }
 
-// SAFETY: the cells belong to the holder of the lease, and the gate orders all access to `job`.
+// SAFETY: the cells and the workers belong to the holder of the lease, and the gate orders all access to `job`.
 unsafe impl Sync for Crew {}
 
 #[derive(Clone, Copy)]
@@ -142,14 +143,20 @@ impl Lease {
         unsafe { *crew.job.0.get() = Some(job) };
         let shares = || crew.next_indices.iter().take(job.shares);
         shares().zip(rest.next_indices).for_each(|(next, index)| next.0.store(index, Relaxed));
+        crew.caller.0.store(thread_state::identity(), Relaxed);
+        crew.workers.keep_off_this_core();
         crew.gate.0.fetch_add(ROUND | OPEN, Release);
-        crew.wake(job.threads - 1);
+        crew.workers.wake(job.threads - 1);
         let began = Instant::now();
         // SAFETY: the caller vouches for the job.
         unsafe { crew.take_part(&job, 0, || self.signal_waits()) };
         crew.gate.0.fetch_and(!OPEN, AcqRel);
         let ended = Instant::now();
-        spin_until(|| crew.gate.0.load(Acquire) & INSIDE == 0);
+        crew.workers.wait_until(|| crew.gate.0.load(Acquire) & INSIDE == 0);
+        if crew.workers.have_this_core() {
+            crew.workers.keep_off_this_core();
+        }
+        crew.caller.0.store(0, Relaxed);
         if job.threads > 1 {
             self.judge_threads(ended - began, ended.elapsed());
         }
@@ -232,7 +239,7 @@ pub fn retire_when_idle() {
     RETIRING.store(true, Release);
     let Some(crew) = Crew::current() else { return };
     spin_until(|| !crew.leased.0.swap(true, Acquire));
-    crew.workers.borrow().iter().for_each(|worker| worker.thread().unpark());
+    crew.workers.wake(super::MOST_THREADS);
     crew.leased.0.store(false, Release);
 }
 
@@ -264,45 +271,21 @@ impl Crew {
             born: Instant::now(),
             crowded_until_micros: AtomicU64::new(0),
             patience: Cell::default(),
-            workers: RefCell::default(),
-            cores: Cores::allowed(),
-            avoided_core: Cell::new(None),
+            workers: Workers::none(),
+            caller: Line::default(),
         }));
         _ = CREW.compare_exchange(std::ptr::null_mut(), crew, AcqRel, Acquire);
     }
 
     /// Returns how many of the wanted workers there are.
     fn hire(&'static self, wanted: usize) -> usize {
-        let mut workers = self.workers.borrow_mut();
-        while workers.len() < wanted {
-            let number = workers.len() + 1;
-            let spawn = || {
-                let _inherited = HeldSignals::all_but([]);
-                let builder = thread::Builder::new().name("nestwise".into()).stack_size(STACK_BYTES);
-                builder.spawn(move || self.work(number)).ok()
-            };
-            let Some(worker) = aside(spawn).flatten() else { break };
-            workers.push(worker);
-            self.avoided_core.set(None);
-        }
-        workers.len().min(wanted)
+        self.workers.hire(wanted, move |number, seat| self.work(number, seat))
     }
 
-    fn wake(&self, count: usize) {
-        let workers = self.workers.borrow();
-        // The kernel likes to wake a thread on its waker's core, and takes milliseconds to move it.
-        let core = thread_state::current_core();
-        if self.avoided_core.replace(core) != core {
-            let cores =
-                if workers.len() < self.cores.count() { self.cores.without(core) } else { self.cores };
-            workers.iter().for_each(|worker| cores.confine(worker));
-        }
-        workers[..count].iter().for_each(|worker| worker.thread().unpark());
-    }
-
-    fn work(&self, number: usize) {
+    fn work(&self, number: usize, seat: &Seat) {
         let mut last_round = 0;
-        while self.enter(&mut last_round) {
+        while self.enter(seat, &mut last_round) {
+            seat.is_at_work.store(true, Relaxed);
             // SAFETY: the job was written before the gate opened, and stays until everyone has left.
             if let Some(job) = unsafe { *self.job.0.get() }.filter(|job| number < job.threads) {
                 job.float_state.install();
@@ -315,11 +298,12 @@ impl Crew {
                 }
             }
             self.gate.0.fetch_sub(1, Release);
+            seat.is_at_work.store(false, Relaxed);
         }
     }
 
     /// Waits for a new round and steps inside. `false` tells the worker to end.
-    fn enter(&self, last_round: &mut u64) -> bool {
+    fn enter(&self, seat: &Seat, last_round: &mut u64) -> bool {
         let mut idle_since = Instant::now();
         loop {
             for _ in 0..64 {
@@ -332,7 +316,7 @@ impl Crew {
                         return true;
                     }
                 }
-                std::hint::spin_loop();
+                seat.pause();
             }
             if idle_since.elapsed() > SPIN_BEFORE_PARKING {
                 if RETIRING.load(Acquire) {
@@ -364,8 +348,19 @@ impl Crew {
     }
 }
 
+/// Waits, inside a task, for something that another task does.
+pub(super) fn await_task(done: impl Fn() -> bool) {
+    if done() {
+        return;
+    }
+    match Crew::current().filter(|crew| crew.caller.0.load(Relaxed) == thread_state::identity()) {
+        Some(crew) => crew.workers.wait_until(done),
+        None => spin_until(done),
+    }
+}
+
 /// Yields after a short while, since the thread waited for may need this core.
-pub(super) fn spin_until(done: impl Fn() -> bool) {
+fn spin_until(done: impl Fn() -> bool) {
     let mut spins = 0;
     while !done() {
         if spins < SPINS_BEFORE_YIELDING {

@@ -8,6 +8,7 @@ mod crew;
 mod patience;
 pub(crate) mod signals;
 pub(crate) mod thread_state;
+mod workers;
 
 use std::cell::Cell;
 use std::sync::OnceLock;
@@ -129,7 +130,7 @@ unsafe extern "C" fn parallel_for(host: *const Host, task: Code, env: *const u64
 unsafe extern "C" fn wait(_host: *const Host, progress: *const i64, value: i64) {
     // SAFETY: a progress word is aligned scratch memory that tasks only reach through these hooks.
     let progress = unsafe { AtomicI64::from_ptr(progress.cast_mut()) };
-    crew::spin_until(|| progress.load(Ordering::Acquire) >= value);
+    crew::await_task(|| progress.load(Ordering::Acquire) >= value);
 }
 
 unsafe extern "C" fn post(_host: *const Host, progress: *mut i64, value: i64) {

@@ -138,6 +138,15 @@ impl Cores {
         })
     }
 
+    pub(super) fn only(core: usize) -> Cores {
+        // SAFETY: all zeros is the empty set, and `current_core` gives only cores that a set can hold.
+        unsafe {
+            let mut set = std::mem::zeroed();
+            libc::CPU_SET(core, &mut set);
+            Cores(set)
+        }
+    }
+
     pub(super) fn count(&self) -> usize {
         // SAFETY: it only reads the set.
         unsafe { libc::CPU_COUNT(&self.0) as usize }
@@ -155,4 +164,21 @@ impl Cores {
         // SAFETY: the handle keeps the thread's identity valid.
         unsafe { libc::pthread_setaffinity_np(thread.as_pthread_t(), size_of_val(&self.0), &self.0) };
     }
+}
+
+/// Of the calling thread; never 0.
+pub(super) fn identity() -> libc::pthread_t {
+    // SAFETY: it has no precondition.
+    unsafe { libc::pthread_self() }
+}
+
+/// Seconds and nanoseconds for which the thread has run.
+pub(super) fn processor_time(thread: &JoinHandle<()>) -> Option<(libc::time_t, libc::c_long)> {
+    let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    // SAFETY: the handle keeps the thread's identity valid, and both calls write only to these locals.
+    let is_known = unsafe {
+        libc::pthread_getcpuclockid(thread.as_pthread_t(), &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0
+    };
+    is_known.then_some((time.tv_sec, time.tv_nsec))
 }
