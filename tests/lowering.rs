@@ -86,3 +86,53 @@ fn a_row_beside_the_written_one_is_packed() {
         a[i * n + j] += a[(i - 1) * n + j] * b[k];";
     assert_ne!(lowered(loops, "vectorize(lane, 2); pack"), lowered(loops, "vectorize(lane, 2)"));
 }
+
+#[test]
+fn jammed_rows_take_turns_to_prefetch_the_next_ones() {
+    let sums = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) b[i] += a[i * 1000 + j];";
+    let code = lowered(sums, "jam(outer, 8); prefetch");
+    let requests: Vec<&str> = code.lines().filter(|line| line.contains("prefetch")).collect();
+    assert!(requests.len() == 2 && requests[0].contains("64000") && requests[1].contains("8000"), "{code}");
+    assert!(!lowered(sums, "jam(outer, 8)").contains("prefetch"));
+}
+
+#[test]
+fn nothing_is_prefetched_along_one_run_or_through_an_index_array() {
+    for loops in [
+        "for (int i = 0; i < n; i++) b[i] += a[i];",
+        "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) b[j] += a[((int *)a)[i] * 1000 + j];",
+    ] {
+        assert!(!lowered(loops, "vectorize(lane, 1); prefetch").contains("prefetch"), "{loops}");
+    }
+}
+
+/// The body of the first vector loop.
+fn steady_loop(loops: &str) -> String {
+    let code = lowered(loops, "vectorize(lane, 1)");
+    let depth = |line: &str| line.len() - line.trim_start().len();
+    let mut lines = code.lines().skip_while(|line| !line.contains("step 8 "));
+    let head = depth(lines.next().unwrap());
+    lines.take_while(|line| depth(line) > head).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn a_macro_that_repeats_its_arguments_computes_them_once() {
+    let least = |a: &str, b: &str| format!("(({a}) >= ({b}) ? ({b}) : ({a}))");
+    let value = least("b[i] * 3", &least("b[i + 1] * 5", "b[i + 2] * 7"));
+    let code = steady_loop(&format!("for (int i = 0; i < n; i++) a[i] = {value};"));
+    assert_eq!(code.matches("= mul").count(), 3, "{code}");
+}
+
+#[test]
+fn conditions_are_joined_as_masks() {
+    let code = steady_loop("for (int i = 0; i < n; i++) if (b[i] > 0 || b[i] < -4 && b[i] > -9) a[i] = 1;");
+    assert!(code.contains("= or") && !code.contains("i32x8"), "{code}");
+}
+
+#[test]
+fn a_costly_arm_is_skipped_where_no_lane_takes_it() {
+    let has_branch = |arm: &str| {
+        steady_loop(&format!("for (int i = 0; i < n; i++) a[i] = b[i] > 0 ? {arm} : 0;")).contains("if ")
+    };
+    assert!(has_branch("(1 + b[i]) / (2 + b[i]) / (3 + b[i])") && !has_branch("1 + b[i]"));
+}

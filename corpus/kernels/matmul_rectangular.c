@@ -1,5 +1,5 @@
 /* family: matmul */
-/* shapes: 40000 2 3, 3 5 30000, 5 9000 6, 37 29 41, 700 650 1, 900 1 800, 13 11 14 */
+/* shapes: 40000 2 3, 3 5 30000, 5 9000 6, 37 29 41, 700 650 1, 900 1 800, 13 11 14, 260 250 6000 */
 /* C = alpha A B + beta C, for matrices of any shape. */
 #include "corpus.h"
 

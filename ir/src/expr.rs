@@ -131,6 +131,14 @@ impl Expr {
         if self.ty == ty { self } else { Expr { ty, kind: ExprKind::Convert(Box::new(self)) } }
     }
 
+    pub fn as_float(&self) -> Option<f64> {
+        match (&self.kind, self.ty) {
+            (&ExprKind::Constant(bits), Type::F32) => Some(f32::from_bits(bits as u32).into()),
+            (&ExprKind::Constant(bits), Type::F64) => Some(f64::from_bits(bits)),
+            _ => None,
+        }
+    }
+
     pub fn is_sum(&self) -> bool {
         matches!(self.kind, ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, ..))
     }

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
-use nestwise_ir::{Affine, Array, ArrayInfo, Atom, Cond, Nest, Node, Param, Storage, Stride};
+use nestwise_ir::{Access, Affine, Array, ArrayInfo, Atom, Cond, Nest, Node, Param, Storage, Stride};
 use nestwise_kb::{Sizes, Usage};
 
 const CHANNELS: RangeInclusive<i64> = 2..=4;
@@ -28,7 +28,9 @@ impl Dense {
             let (Storage::Strided(strides) | Storage::Rows(strides)) = &mut info.storage else { continue };
             let element = i64::from(info.element.bytes());
             let usual = match &mut strides[..] {
-                [.., last @ Stride::Param(_)] if !parts_rows(*last) => Some((last, element)),
+                [.., last @ Stride::Param(_)] if !parts_rows(*last) && is_walked(nest, array) => {
+                    Some((last, element))
+                }
                 [.., pixel, Stride::Constant(bytes)] if *bytes == element => {
                     channels(nest, array).map(|count| (pixel, count * element))
                 }
@@ -60,6 +62,25 @@ impl Dense {
             timed: usage.sizes.first().filter(belongs).and(usage.timed.clone()),
         }
     }
+}
+
+/// Whether an innermost loop goes along it. Any other stride matters little, and is often a column's.
+fn is_walked(nest: &Nest, array: Array) -> bool {
+    let (mut around_others, mut walking) = (BTreeSet::new(), BTreeSet::new());
+    nest.visit(&mut |node, around| {
+        let Some(counter) = around.last().map(|inner| inner.counter) else { return };
+        let walks = |access: &&Access| {
+            access.array == array && access.subscripts.last().is_some_and(|index| index.mentions(counter))
+        };
+        match node {
+            Node::Loop(_) => _ = around_others.insert(counter),
+            Node::Statement(statement) if statement.accesses().iter().any(walks) => {
+                _ = walking.insert(counter)
+            }
+            _ => {}
+        }
+    });
+    !walking.is_subset(&around_others)
 }
 
 /// How many, if the array's last subscripts are the constants from 0 up to a few.

@@ -9,8 +9,10 @@ use crate::choose::Candidate;
 use crate::decision::Dispatch;
 use crate::forecast::Forecast;
 
-/// An original that takes less runs at once, since the way to a version would cost a few percent.
-pub const LEAST_SECONDS: f64 = 2e-6;
+/// An original that takes less runs at once, since finding that no version suits its sizes would cost a few percent.
+const LEAST_SECONDS: f64 = 2e-6;
+/// A nest of fixed sizes only has versions that suit them, and only has to repay its guard.
+const LEAST_FIXED_SECONDS: f64 = 0.3e-6;
 /// By the number of sizes: how many bits a size has from which it is in each bucket. Further sizes count as usual.
 const BUCKET_BITS: [&[u32]; 7] = [
     &[1],
@@ -55,14 +57,20 @@ pub fn dispatch(forecast: &Forecast, versions: &[&Candidate]) -> Dispatch {
     Dispatch { least_work: least_work(forecast), choices }
 }
 
+/// Of an original that is worth replacing.
+pub fn least_seconds(forecast: &Forecast) -> f64 {
+    let is_fixed = forecast.situation.is_ahead_of_time() && forecast.shapes.sizes.is_empty();
+    if is_fixed { LEAST_FIXED_SECONDS } else { LEAST_SECONDS }
+}
+
 /// In statement instances, by the original's rate where it is quickest.
 fn least_work(forecast: &Forecast) -> u64 {
     let rate = |frame: &[u64]| {
         forecast.original_seconds(&Workload { threads: 1, ..forecast.workload(frame) })
             / forecast.nest.work(frame).max(1.0)
     };
-    (LEAST_SECONDS / forecast.samples.iter().map(|sample| rate(&sample.frame)).fold(f64::INFINITY, f64::min))
-        as u64
+    (least_seconds(forecast)
+        / forecast.samples.iter().map(|sample| rate(&sample.frame)).fold(f64::INFINITY, f64::min)) as u64
 }
 
 fn classes(forecast: &Forecast, sizes: usize, bucket_bits: &[u32]) -> impl Iterator<Item = Class> {

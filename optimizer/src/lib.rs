@@ -73,7 +73,11 @@ fn decide(
 
     let is_blind = situation.sizes.is_none() && !situation.is_eager();
     let usual_seconds = forecast.original_seconds(&forecast.workload(&forecast.samples[0].frame));
-    if is_blind && timed.is_none() && usual_seconds < dispatch::LEAST_SECONDS && !forecast.depends_on_data() {
+    if is_blind
+        && timed.is_none()
+        && usual_seconds < dispatch::least_seconds(&forecast)
+        && !forecast.depends_on_data()
+    {
         return Err(Kept::TooShort(usual_seconds));
     }
     if let (Recipes::Advised(advice), None) = (situation.recipes, usage) {

@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use nestwise_compiler::lower::CODE_VERSION;
 use nestwise_compiler::{Backend, Isa, Target};
-use nestwise_features::demand::{HostCompiler, Sketch};
+use nestwise_features::demand::{Generated, HostCompiler, Sketch};
 use nestwise_kb::{self as kb, Knowledge, Query, Strategy, Usage};
 use nestwise_transforms::{Plan, Recipe, Refusal};
 use serde::Serialize;
@@ -103,7 +103,13 @@ impl<'a> Situation<'a> {
 
     pub(crate) fn sketch(&self, plan: &Plan) -> Sketch {
         let target = self.widest();
-        Sketch::of_plan(plan, target.vector_unit(), target.has_fma(), target.threads)
+        let generated = Generated {
+            unit: target.vector_unit(),
+            fuses: target.has_fma(),
+            has_threads: target.threads,
+            compiles_guard: self.is_ahead_of_time(),
+        };
+        Sketch::of_plan(plan, generated)
     }
 
     pub(crate) fn is_ahead_of_time(&self) -> bool {

@@ -20,13 +20,19 @@ pub fn completed(recipe: &Recipe, has_threads: bool) -> Vec<Recipe> {
 /// Each has a kind of step less, a step more, or a tile for its sum.
 pub fn of(recipe: &Recipe) -> Vec<Recipe> {
     let kinds = StepKind::ALL.into_iter().filter(|&kind| recipe.has(kind) && kind != StepKind::Parallelize);
-    let longer = [StepKind::Sink, StepKind::Pack].into_iter().filter_map(|kind| with(kind, recipe));
+    let longer = [StepKind::Sink, StepKind::Pack, StepKind::Prefetch]
+        .into_iter()
+        .filter_map(|kind| with(kind, recipe));
     kinds.map(|kind| recipe.without(kind)).chain(longer).chain(with_sum_tiled(recipe)).collect()
 }
 
 fn with(kind: StepKind, recipe: &Recipe) -> Option<Recipe> {
     let mut steps = recipe.steps().to_vec();
-    let at = if matches!(kind, StepKind::Pack | StepKind::Parallelize) { steps.len() } else { 0 };
+    let at = if matches!(kind, StepKind::Pack | StepKind::Prefetch | StepKind::Parallelize) {
+        steps.len()
+    } else {
+        0
+    };
     steps.insert(at, Step::new(kind, Vec::new()).ok().filter(|_| !recipe.has(kind))?);
     Recipe::new(steps).ok()
 }

@@ -314,6 +314,15 @@ static double *checked(const Checked *m, int row, int column) {
     return &m->cells[row * m->columns + column];
 }
 
+// depth 1
+CASE(assertions_with_messages) {
+    EACH(i, 0, n) {
+        assert(i < n * n && "within the array");
+        if (i > 2 * n) assert(!"reached");
+        c[i] = a[i] * b[i];
+    }
+}
+
 // depth 3
 CASE(accessors_that_assert) {
     const Checked left = {n, n, a}, right = {n, n, b}, product = {n, n, c};

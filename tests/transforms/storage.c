@@ -4,6 +4,8 @@
 // fires: tile(16, 32, 16, 0); jam(reuse, 3); vectorize(lane, 2); pack; parallelize => panel of b: buffer of [16][32]
 // fires: tile(16, 32, 16, 0) => sum: buffer of [16][32]
 // refuses: vectorize(sum, 1) => sum
+// fires: jam(reuse, 4); prefetch
+// fires: vectorize(lane, 2); prefetch; parallelize
 // idle: store
 NEST(scaled_product) {
     EACH(i, 0, n) EACH(j, 0, n) {

@@ -58,7 +58,7 @@ impl Analysis {
         self.guard.clone()
     }
 
-    /// `store`, `split` and `schedule` take effect first and `pack` last, wherever they are written.
+    /// `store`, `split` and `schedule` take effect first and `pack` and `prefetch` last, wherever they are written.
     #[tracing::instrument(name = "plan", skip_all, fields(%recipe))]
     pub fn plan(&self, recipe: &Recipe) -> Result<Plan, Refusal> {
         let asks = |kind: StepKind| recipe.has(kind);
@@ -82,11 +82,13 @@ impl Analysis {
         }
         let legal = Legal::check(&form.model, trees)?;
         let (mut plan, packed) = Plan::new(&form.model, &legal, self.guard(), asks(StepKind::Pack))?;
+        plan.prefetches = asks(StepKind::Prefetch) && plan.has_rows_to_prefetch();
         let effective = recipe.steps().iter().zip(fired).filter(|(step, fired)| match step.kind() {
             StepKind::Store => stored.is_some(),
             StepKind::Split => split.is_some(),
             StepKind::Schedule => rescheduled,
             StepKind::Pack => packed,
+            StepKind::Prefetch => plan.prefetches,
             _ => *fired,
         });
         plan.touched.clone_from(&self.touched);

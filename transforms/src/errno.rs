@@ -1,6 +1,6 @@
 //! `errno` ends as the last failing call left it, so calls that may leave different values keep their order.
 
-use nestwise_ir::{Expr, ExprKind, MathFunction, Statement, Type};
+use nestwise_ir::{ExprKind, MathFunction, Statement};
 
 use crate::dependences::{Dependence, End, orderings};
 use crate::model::Model;
@@ -15,7 +15,7 @@ pub fn dependences(model: &Model) -> Vec<Dependence> {
     let mut found = Vec::new();
     for (earlier, first) in &callers {
         for (later, second) in &callers {
-            if !(0..2).all(|error| first.iter().chain(second).any(|errors| errors[error])) {
+            if !may_differ(&[&first[..], second].concat()) {
                 continue;
             }
             // The lanes of one call take their turns in order, but before any lane of the next call.
@@ -34,6 +34,16 @@ pub fn dependences(model: &Model) -> Vec<Dependence> {
     found
 }
 
+/// Whether a call that is not repeated could leave another's value behind.
+pub fn depends_on_order(model: &Model) -> bool {
+    let calls: Vec<_> = model.actions.iter().flat_map(|action| failing_calls(&action.statement)).collect();
+    calls.len() > 1 && may_differ(&calls)
+}
+
+fn may_differ(calls: &[[bool; 2]]) -> bool {
+    (0..2).all(|error| calls.iter().any(|errors| errors[error]))
+}
+
 /// The errors of each call that has any.
 fn failing_calls(statement: &Statement) -> Vec<[bool; 2]> {
     let mut calls = Vec::new();
@@ -41,16 +51,11 @@ fn failing_calls(statement: &Statement) -> Vec<[bool; 2]> {
         if let ExprKind::Call(function, permissions, arguments) = &expr.kind {
             let [domain, range] = function.errors();
             let is_defined = *function == MathFunction::Pow
-                && (constant(&arguments[0]).is_some_and(|base| base >= 0.0)
-                    || constant(&arguments[1]).is_some_and(|exponent| exponent.fract() == 0.0));
+                && (arguments[0].as_float().is_some_and(|base| base >= 0.0)
+                    || arguments[1].as_float().is_some_and(|exponent| exponent.fract() == 0.0));
             let errors = [domain && !is_defined, range];
             calls.extend((!permissions.ignore_errno && errors.contains(&true)).then_some(errors));
         }
     });
     calls
-}
-
-fn constant(expr: &Expr) -> Option<f64> {
-    let ExprKind::Constant(bits) = expr.kind else { return None };
-    Some(if expr.ty == Type::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) })
 }

@@ -33,8 +33,8 @@ pub use analysis::Analysis;
 pub use canonical::outline;
 pub use placed::Placed;
 pub use plan::{
-    Block, GATHER_STEP_LIMIT, Group, Home, Item, PanelFill, Plan, Scheduled, TASK_GRAIN, TILE_SIZED_BYTES,
-    TOUCHED_PER_SCRATCH, VectorUnit,
+    Block, GATHER_STEP_LIMIT, Group, Home, Item, PanelFill, Plan, Prefetch, Scheduled, TASK_GRAIN,
+    TILE_SIZED_BYTES, TOUCHED_PER_SCRATCH, VectorUnit, prefetches,
 };
 pub use recipe::{LoopName, Parameter, Recipe, RecipeError, Step, StepKind};
 pub use reductions::{Combiner, ordered_terms};

@@ -179,6 +179,10 @@ pub fn project(constraints: &[Affine], eliminate: &dyn Fn(Counter) -> bool) -> P
         for low in involved.iter().filter(|constraint| constraint.coefficient(counter) > 0) {
             for high in involved.iter().filter(|constraint| constraint.coefficient(counter) < 0) {
                 let (a, b) = (low.coefficient(counter), -high.coefficient(counter));
+                if !stays_small(low, b) || !stays_small(high, a) {
+                    projection.exact = false;
+                    continue;
+                }
                 let sum = low.clone() * b + high.clone() * a;
                 // The omega test's dark shadow: the interval is wide enough to hold an integer.
                 let needed = (a - 1) * (b - 1);
@@ -189,6 +193,12 @@ pub fn project(constraints: &[Affine], eliminate: &dyn Fn(Counter) -> bool) -> P
         projection.constraints = if next.len() > 24 { prune(&[], next) } else { next };
     }
     projection
+}
+
+/// Each elimination may square the factors. Dropping a constraint only widens a projection.
+fn stays_small(constraint: &Affine, scale: i64) -> bool {
+    let within = |number: i64, bits: u32| number.saturating_mul(scale).unsigned_abs() < 1 << bits;
+    scale == 1 || within(constraint.offset(), 61) && constraint.terms().iter().all(|term| within(term.1, 20))
 }
 
 /// Adds a constraint in lowest terms, unless it says nothing new.

@@ -39,6 +39,7 @@ pub enum StepKind {
     Jam,
     Vectorize,
     Pack,
+    Prefetch,
     Parallelize,
 }
 
@@ -82,7 +83,7 @@ impl LoopName {
 }
 
 impl StepKind {
-    pub const ALL: [StepKind; 17] = {
+    pub const ALL: [StepKind; 18] = {
         use StepKind::*;
         [
             Split,
@@ -101,6 +102,7 @@ impl StepKind {
             Jam,
             Vectorize,
             Pack,
+            Prefetch,
             Parallelize,
         ]
     };
@@ -134,6 +136,7 @@ impl StepKind {
             StepKind::Jam => ("jam", &[Loop, Number(&[2, 3, 4, 6, 8, 12])]),
             StepKind::Vectorize => ("vectorize", &[Loop, Number(&[1, 2, 3, 4, 6, 8])]),
             StepKind::Pack => ("pack", &[]),
+            StepKind::Prefetch => ("prefetch", &[]),
             StepKind::Parallelize => ("parallelize", &[]),
         }
     }

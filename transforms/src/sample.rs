@@ -6,7 +6,7 @@ use rand::seq::IndexedRandom;
 use crate::{LoopName, Parameter, Recipe, Step, StepKind};
 
 /// Each kind of step in the order in which they usually help, and how often a random recipe has it.
-const CHANCES: [(StepKind, f64); 17] = [
+const CHANCES: [(StepKind, f64); 18] = [
     (StepKind::Split, 0.15),
     (StepKind::Store, 0.15),
     (StepKind::Schedule, 0.25),
@@ -23,6 +23,7 @@ const CHANCES: [(StepKind, f64); 17] = [
     (StepKind::Vectorize, 0.8),
     (StepKind::Unroll, 0.06),
     (StepKind::Pack, 0.3),
+    (StepKind::Prefetch, 0.2),
     (StepKind::Parallelize, 0.65),
 ];
 
@@ -47,7 +48,10 @@ const STARTING_POINTS: &[&str] = &[
     "split; fuse(1); vectorize(lane, 4); parallelize",
     "tile(0, 512, 0, 0); jam(sum, 4); vectorize(lane, 2); parallelize",
     "jam(middle, 4); parallelize",
+    "jam(middle, 8); prefetch; parallelize",
+    "jam(middle, 4); vectorize(lane, 2); prefetch; parallelize",
     "jam(middle, 8); vectorize(inner, 1); parallelize",
+    "vectorize(lane, 1); sink; jam(reuse, 4); parallelize",
     "tile(32, 32, 0, 0); vectorize(lane, 1); parallelize",
     "tile(32, 0, 0, 256); vectorize(lane, 4); pack; parallelize",
     "tile(64, 0, 0, 64); vectorize(lane, 2); pack; parallelize",

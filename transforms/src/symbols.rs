@@ -1,6 +1,6 @@
 //! Counters that no nest has, for the unknowns of analysis and the loops of a schedule.
 
-use nestwise_ir::{Affine, Atom, Counter};
+use nestwise_ir::{Access, Affine, Atom, Counter};
 
 const PRIMED: u32 = 1 << 20;
 const EXISTENTIAL: u32 = 1 << 16;
@@ -40,4 +40,9 @@ pub fn replace_counters(value: &Affine, replace: &dyn Fn(Counter) -> Option<Affi
 
 pub fn prime_all(value: &Affine) -> Affine {
     replace_counters(value, &|counter| Some(primed(counter).into()))
+}
+
+/// The element that many iterations later.
+pub fn later(access: &Access, depth: usize, iterations: i64) -> Access {
+    access.map(&mut |index| index.substitute(level(depth), &(Affine::from(level(depth)) + iterations)))
 }

@@ -73,6 +73,10 @@ impl Printer<'_> {
                 Instr::Store { element, address, value, mask } => {
                     self.store(*element, *address, *value, *mask)
                 }
+                Instr::Prefetch(address) => {
+                    let place = self.memory(Type::U8, 1, *address);
+                    self.line(format!("__builtin_prefetch(&{place}, 0, 2);"));
+                }
                 Instr::If { cond, then, otherwise } => {
                     self.nested(format!("if ({cond})"), then);
                     if !otherwise.is_empty() {

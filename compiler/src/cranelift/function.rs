@@ -92,6 +92,8 @@ impl<'a> Translator<'a> {
                 self.builder.seal_block(top);
                 self.enter(end);
             }
+            // Cranelift has no such instruction.
+            Instr::Prefetch(_) => {}
             Instr::Hook { hook, ref arguments, result } => self.hook(hook, arguments, result),
             Instr::Return(value) => {
                 let value = self.ins().iconst(types::I64, value);

@@ -54,6 +54,8 @@ pub enum Instr {
         value: Reg,
         mask: Option<Reg>,
     },
+    /// A hint that the line will soon be wanted in the second level of cache. Any address will do.
+    Prefetch(Address),
     /// Runs `then` when the `I32` is not 0.
     If {
         cond: Reg,

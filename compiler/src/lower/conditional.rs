@@ -1,9 +1,10 @@
 //! Statements under one condition on data. Where it holds in every lane they run without masks, which make
-//! strided and narrow accesses slow. If all lanes share it, one test serves a row of vectors.
+//! strided and narrow accesses slow, and where it holds in none they are skipped. If all lanes share it, one test serves a row of vectors.
 
 use nestwise_ir::{BinaryOp, Comparison, Cond, ExprKind, Statement, Type};
 use nestwise_transforms::{Home, Item, Placed};
 
+use super::choice::WORTH_SKIPPING;
 use super::lanes::Active;
 use super::{Lowering, Place};
 use crate::lir::{Op, Reg, Shape};
@@ -31,12 +32,22 @@ impl Lowering<'_> {
             }
         };
         let block = self.block(items, place);
-        let Some(everywhere) = block.first().and_then(|first| self.holds_in_all_lanes(first, place)) else {
+        let accesses = block.iter().flat_map(|statement| statement.accesses());
+        let suits_copy = accesses.filter(|access| !self.is_in_register(access)).count() >= LEAST_ACCESSES;
+        let is_long =
+            block.iter().map(|statement| self.effort(&statement.value)).sum::<usize>() >= WORTH_SKIPPING;
+        let first = block.first().filter(|_| suits_copy || is_long);
+        let Some([everywhere, anywhere]) = first.and_then(|first| self.where_it_holds(first, place)) else {
             run(self, &items[..1], true);
             return 1;
         };
         let items = &items[..block.len()];
-        self.either(everywhere, false, |this| run(this, items, false), |this| run(this, items, true));
+        let masked = |this: &mut Self| this.when(anywhere, |this| run(this, items, true));
+        if suits_copy {
+            self.either(everywhere, false, |this| run(this, items, false), masked);
+        } else {
+            masked(self);
+        }
         items.len()
     }
 
@@ -73,7 +84,7 @@ impl Lowering<'_> {
         }
     }
 
-    /// The leading statements with one condition that only reads registers and that they leave alone, if worthwhile.
+    /// The leading statements with one condition that only reads registers and that they leave alone.
     fn block<'i>(&self, items: &'i [Item], place: &Place) -> Vec<&'i Statement> {
         let plain = |item: &'i Item| match item {
             Item::Statement(placed, _) if placed.selection == 0 && placed.rest == Cond::TRUE => {
@@ -94,21 +105,21 @@ impl Lowering<'_> {
         let belongs = |statement: &&Statement| {
             statement.when.as_ref() == Some(when) && !tested.contains(&statement.target.array)
         };
-        let block: Vec<&Statement> = items.iter().map_while(plain).take_while(belongs).collect();
-        let accesses = block.iter().flat_map(|statement| statement.accesses());
-        let in_memory = accesses.filter(|access| !self.is_in_register(access)).count();
-        if is_plain && in_memory >= LEAST_ACCESSES { block } else { Vec::new() }
+        if is_plain { items.iter().map_while(plain).take_while(belongs).collect() } else { Vec::new() }
     }
 
-    fn holds_in_all_lanes(&mut self, statement: &Statement, place: &Place) -> Option<Reg> {
-        let mut all = None;
+    /// Whether its condition holds in all lanes of the group, and whether in any.
+    fn where_it_holds(&mut self, statement: &Statement, place: &Place) -> Option<[Reg; 2]> {
+        let mut truths = Vec::new();
         for copy in place.copies() {
-            let truth =
-                self.truth(&self.statement_in_copy(statement, place, &copy).when?, &Active::of(place));
-            all = Some(all.map_or(truth, |earlier| self.join(BinaryOp::And, earlier, truth)));
+            truths
+                .push(self.truth(&self.statement_in_copy(statement, place, &copy).when?, &Active::of(place)));
         }
-        let all = all.filter(|&mask| !self.b.is_scalar(mask))?;
-        let bits = self.b.pure(Shape::Scalar(Type::I32), Op::MaskBits(all));
-        Some(self.b.compare_to(Comparison::Eq, bits, (1 << place.lanes?.count) - 1))
+        let [all, any] = [BinaryOp::And, BinaryOp::Or].map(|op| {
+            let joined = truths.iter().copied().reduce(|earlier, truth| self.join(op, earlier, truth));
+            let mask = joined.filter(|&mask| !self.b.is_scalar(mask))?;
+            Some(self.b.pure(Shape::Scalar(Type::I32), Op::MaskBits(mask)))
+        });
+        Some([self.b.compare_to(Comparison::Eq, all?, (1 << place.lanes?.count) - 1), any?])
     }
 }

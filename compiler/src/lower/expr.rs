@@ -1,15 +1,16 @@
 //! Computes expressions. A result is a scalar wherever it is the same in all lanes.
 
-use nestwise_ir::{Access, BinaryOp, Comparison, Expr, ExprKind, MathFunction, Permissions, Type};
+use nestwise_ir::{BinaryOp, Comparison, Expr, ExprKind, MathFunction, Permissions, Type};
 
 use super::Lowering;
 use super::lanes::Active;
-use crate::lir::{Instr, Op, Reg, Rounding, Shape};
+use crate::lir::{Op, Reg, Rounding, Shape};
 
 impl Lowering<'_> {
     pub(super) fn expr(&mut self, expr: &Expr, active: &Active) -> Reg {
         let ty = expr.ty.promoted();
         match &expr.kind {
+            _ if let Some(value) = self.compared_value(expr) => value,
             ExprKind::Constant(bits) => self.b.constant(ty, *bits),
             ExprKind::Param(param) => self.param(*param, ty),
             ExprKind::Index(value) => {
@@ -75,7 +76,9 @@ impl Lowering<'_> {
             ExprKind::Compare(comparison, a, b) => {
                 let operands = [self.expr(a, active), self.expr(b, active)];
                 let is_quiet = matches!(comparison, Comparison::Eq | Comparison::Ne);
-                let [a, b] = if is_quiet { operands } else { self.ordinary(operands, active) };
+                let ordinary = if is_quiet { operands } else { self.ordinary(operands, active) };
+                let is_number = [a, b].map(|operand| operand.as_float().is_some_and(|value| !value.is_nan()));
+                let [a, b] = [0, 1].map(|side| if is_number[side] { operands[side] } else { ordinary[side] });
                 self.b.compare(*comparison, a, b)
             }
             _ => {
@@ -184,84 +187,6 @@ impl Lowering<'_> {
         }
     }
 
-    fn choose(&mut self, test: &Expr, arms: [&Expr; 2], is_seldom: bool, active: &Active) -> Reg {
-        let truth = self.truth(test, active);
-        if let Some(constant) = self.b.as_constant(truth) {
-            return self.expr(arms[usize::from(constant == 0)], active);
-        }
-        if is_seldom
-            && self.is_harmless(arms[0], active, false)
-            && (active.lanes.is_none() || !self.b.is_scalar(truth))
-        {
-            return self.choose_seldom(truth, arms, active);
-        }
-        let truths = [truth, self.opposite(truth)];
-        let [then, otherwise] = [0, 1].map(|side| {
-            let (arm, truth) = (arms[side], truths[side]);
-            let masked = (!self.b.is_scalar(truth)).then(|| self.narrowed(active, truth));
-            if self.is_harmless(arm, active, false) {
-                let speculating = self.speculating(active, truth);
-                return self.expr(arm, &speculating);
-            } else if let Some(masked) = masked.filter(|_| self.is_harmless(arm, active, true)) {
-                return self.expr(arm, &masked);
-            }
-            let ty = arm.ty.promoted();
-            let zero =
-                self.zero(active.lanes.map_or(Shape::Scalar(ty), |lanes| Shape::Vector(ty, lanes.count)));
-            let result = self.b.variable(zero);
-            self.where_true(truth, active, |this, active| {
-                let value = this.expr(arm, active);
-                let [value, _] = this.b.alike([value, result]);
-                this.b.assign(result, value);
-            });
-            self.b.snapshot(result)
-        });
-        self.b.select(truth, then, otherwise)
-    }
-
-    /// Branches around the first arm, which only reads what has been loaded. The second is what was tested.
-    fn choose_seldom(&mut self, truth: Reg, [rare, usual]: [&Expr; 2], active: &Active) -> Reg {
-        let usual = self.expr(usual, active);
-        let context = self.speculating(active, truth);
-        let (result, used) = (self.b.variable(usual), context.used.unwrap_or(truth));
-        let cond = if self.b.is_scalar(used) {
-            used
-        } else {
-            self.b.pure(Shape::Scalar(Type::I32), Op::MaskBits(used))
-        };
-        self.b.open_aside();
-        let value = self.expr(rare, &context);
-        let value = self.b.select(truth, value, usual);
-        self.b.assign(result, value);
-        let then = self.b.close();
-        self.b.emit(Instr::If { cond, then, otherwise: Vec::new() });
-        self.b.snapshot(result)
-    }
-
-    /// Whether evaluating it needlessly cannot fault or set `errno`, if need be `under_mask` of no lanes.
-    pub(super) fn is_harmless(&self, expr: &Expr, active: &Active, under_mask: bool) -> bool {
-        let direct = |access: &Access| !access.subscripts.iter().any(|index| index.is_indirect());
-        let has_rows = |access: &Access| {
-            matches!(self.plan.nest.arrays[access.array].storage, nestwise_ir::Storage::Rows(_))
-        };
-        let mut harmless = true;
-        expr.visit(&mut |part| {
-            harmless &= match &part.kind {
-                ExprKind::Load(access) if self.is_in_register(access) => true,
-                ExprKind::Load(access) => {
-                    let masked = under_mask && active.moves(access) && direct(access) && !has_rows(access);
-                    masked || (self.b.has_loaded(access, active.mask) && direct(access))
-                }
-                ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, _, divisor) => {
-                    part.ty.is_float() || matches!(divisor.kind, ExprKind::Constant(bits) if bits as i64 > 0)
-                }
-                ExprKind::Call(..) => false,
-                _ => true,
-            }
-        });
-        harmless
-    }
-
     pub(super) fn call(
         &mut self,
         function: MathFunction,
@@ -328,7 +253,9 @@ impl Lowering<'_> {
     pub(super) fn library_call(&mut self, function: MathFunction, arguments: &[Reg], active: &Active) -> Reg {
         let ty = self.b.element(arguments[0]);
         let mut scalar = |this: &mut Self, values: &[Reg]| {
-            this.b.guarded(Shape::Scalar(ty), Op::Call(function, values.to_vec()))
+            let (shape, call) = (Shape::Scalar(ty), Op::Call(function, values.to_vec()));
+            let is_pinned = this.plan.keeps_calls && function.errors().contains(&true);
+            if is_pinned { this.b.here(shape, call) } else { this.b.guarded(shape, call) }
         };
         match arguments.iter().all(|&argument| self.b.is_scalar(argument)) {
             true => scalar(self, arguments),

@@ -111,7 +111,7 @@ impl Lowering<'_> {
 
     pub(super) fn opposite(&mut self, truth: Reg) -> Reg {
         match self.b.shape(truth) {
-            shape @ Shape::Mask(_) => self.b.pure(shape, Op::Not(truth)),
+            Shape::Mask(_) => self.b.not(truth),
             _ => self.b.compare_to(Comparison::Eq, truth, 0),
         }
     }

@@ -1,6 +1,6 @@
 //! Addresses, loads and stores, and the layout of scratch memory.
 
-use nestwise_ir::{Access, Affine, Array, Atom, BinaryOp, Storage, Stride, Type};
+use nestwise_ir::{Access, Affine, Array, Atom, BinaryOp, Counter, Storage, Stride, Type};
 use nestwise_transforms::{GATHER_STEP_LIMIT, Home, linear};
 use nestwise_transforms::{TILE_SIZED_BYTES, TOUCHED_PER_SCRATCH};
 
@@ -93,8 +93,8 @@ impl Lowering<'_> {
         (size, strides)
     }
 
-    /// The address of subscripts 0, and the strides of the last subscripts. A row is picked by `access`.
-    fn layout(&mut self, access: &Access) -> (Reg, Vec<Reg>) {
+    /// The address of subscripts 0. A row is picked by `access`.
+    fn base(&mut self, access: &Access) -> Reg {
         let (plan, array) = (self.plan, access.array);
         let (Storage::Strided(strides) | Storage::Rows(strides)) = &plan.nest.arrays[array].storage else {
             let private = matches!(plan.homes.get(&array), Some(Home::Buffer { per_worker: true, .. }));
@@ -106,7 +106,7 @@ impl Lowering<'_> {
                     (self.b.binary(BinaryOp::Mul, each, self.worker), 1),
                 ]);
             }
-            return (self.sum(terms), self.buffer_layout(array).1);
+            return self.sum(terms);
         };
         // The fields of a record have one address. One register for it shows that they are neighbours.
         let record = |array: Array| plan.nest.arrays[array].record.map(|record| record.id);
@@ -118,15 +118,24 @@ impl Lowering<'_> {
             let address = self.address(base, &access.subscripts[..1], &[pointer_bytes], 0);
             base = self.b.guarded(WORD, Op::Load { element: Type::I64, address, mask: None });
         }
+        base
+    }
+
+    /// Of the last subscripts.
+    fn strides(&mut self, array: Array) -> Vec<Reg> {
+        let (Storage::Strided(strides) | Storage::Rows(strides)) = &self.plan.nest.arrays[array].storage
+        else {
+            return self.buffer_layout(array).1;
+        };
         let stride = |stride: &Stride| match *stride {
             Stride::Constant(bytes) => self.b.word(bytes),
             Stride::Param(param) => self.param(param, Type::I64),
         };
-        (base, strides.iter().map(stride).collect())
+        strides.iter().map(stride).collect()
     }
 
     pub(super) fn address_of(&mut self, access: &Access) -> Address {
-        let (base, strides) = self.layout(access);
+        let (base, strides) = (self.base(access), self.strides(access.array));
         let field = self.plan.nest.arrays[access.array].record.map_or(0, |record| record.offset.into());
         self.address(base, &access.subscripts[access.subscripts.len() - strides.len()..], &strides, field)
     }
@@ -189,14 +198,13 @@ impl Lowering<'_> {
             return Lanes::Scattered;
         }
         let first = access.map(&mut |index| direct(index).substitute(lane, &0.into()));
-        let (strides, address) = (self.layout(&first).1, self.address_of(&first));
-        let (mut steps, mut from_memory) = (Vec::new(), Vec::new());
+        let (strides, address) = (self.strides(access.array), self.address_of(&first));
+        let mut from_memory = Vec::new();
         for (index, &stride) in access.subscripts.iter().rev().zip(strides.iter().rev()) {
-            steps.push((stride, index.coefficient(lane)));
             from_memory
                 .extend(index.terms().iter().filter(|term| indirect(&term.0)).map(|term| (term, stride)));
         }
-        let step = self.sum(steps);
+        let step = self.bytes_along(access, lane);
         // The guard bounds the strides of the program's arrays.
         let reaches = self
             .b
@@ -227,6 +235,13 @@ impl Lowering<'_> {
             offsets = self.b.binary(BinaryOp::Add, offsets, scaled);
         }
         Lanes::Gathered { base: self.flatten(address), offsets }
+    }
+
+    /// How far a step of the counter moves the access, within its row if it has a table of them.
+    pub(super) fn bytes_along(&mut self, access: &Access, counter: Counter) -> Reg {
+        let strides = self.strides(access.array);
+        let steps = strides.into_iter().rev().zip(access.subscripts.iter().rev());
+        self.sum(steps.map(|(stride, index)| (stride, index.coefficient(counter))).collect())
     }
 
     pub(super) fn flatten(&mut self, address: Address) -> Reg {

@@ -12,6 +12,7 @@ mod align;
 mod approximate;
 mod bounds;
 mod builder;
+mod choice;
 mod conditional;
 mod divide;
 mod expr;
@@ -19,6 +20,7 @@ mod idle;
 mod lanes;
 mod loops;
 mod memory;
+mod prefetch;
 mod promote;
 mod reduce;
 mod search;
@@ -29,7 +31,7 @@ mod threads;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nestwise_ir::{Access, Affine, Type};
+use nestwise_ir::{Access, Affine, Expr, Type};
 use nestwise_transforms::{Plan, Refusal};
 
 use crate::Target;
@@ -93,6 +95,8 @@ struct Lowering<'a> {
     partials: BTreeMap<Access, reduce::Partial>,
     /// Each value is a quiet NaN where its truth value fails.
     silenced: BTreeSet<(Reg, Reg)>,
+    /// The operands of the tests of the choices that are being computed.
+    compared: Vec<(Expr, Reg)>,
     refusal: Option<Refusal>,
 }
 
@@ -136,6 +140,7 @@ impl<'a> Lowering<'a> {
             deferred,
             partials,
             silenced: BTreeSet::new(),
+            compared: Vec::new(),
             refusal: None,
         }
     }

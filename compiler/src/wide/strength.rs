@@ -147,7 +147,9 @@ impl Reducer<'_> {
 fn collect_addresses<'a>(block: &'a mut [Instr], found: &mut Vec<&'a mut Address>) {
     for instr in block {
         match instr {
-            Instr::Set(_, Op::Load { address, .. }) | Instr::Store { address, .. } => found.push(address),
+            Instr::Set(_, Op::Load { address, .. })
+            | Instr::Store { address, .. }
+            | Instr::Prefetch(address) => found.push(address),
             Instr::If { then, otherwise, .. } => {
                 [then, otherwise].into_iter().for_each(|arm| collect_addresses(arm, found))
             }

@@ -51,6 +51,7 @@ pub struct Code<'a> {
     pub is_host: bool,
     /// The vector loop splits sums among its lanes.
     pub folds: bool,
+    pub prefetches: bool,
 }
 
 impl Body {
@@ -166,9 +167,4 @@ pub fn outer_loops(count: usize) -> Loops {
 /// How many loops are around what depends on these.
 pub fn depth_inside(loops: Loops) -> usize {
     (Loops::BITS - loops.leading_zeros()) as usize
-}
-
-/// The element that many iterations later.
-pub fn later(access: &Access, depth: usize, iterations: i64) -> Access {
-    access.map(&mut |index| index.substitute(level(depth), &(Affine::from(level(depth)) + iterations)))
 }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use nestwise_ir::{Access, BinaryOp, Expr, ExprKind, MathFunction};
+use nestwise_transforms::symbols::later;
 
-use super::body::{Code, later};
+use super::body::Code;
 
 /// A value that goes through memory, as only the host compiler's do.
 const FORWARDING_CYCLES: f64 = 3.0;

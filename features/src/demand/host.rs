@@ -85,6 +85,7 @@ impl Sketch {
                 fuses: true,
                 is_host: true,
                 folds: false,
+                prefetches: false,
             };
             vectorize(&mut code, host, first.constant_trips);
             Body {

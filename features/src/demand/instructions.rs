@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use nestwise_ir::{Access, BinaryOp, Expr, ExprKind, MathFunction, Statement};
-use nestwise_transforms::symbols::level;
-use nestwise_transforms::{Movement, elements_apart, movement, ordered_terms};
+use nestwise_transforms::symbols::{later, level};
+use nestwise_transforms::{Movement, elements_apart, movement, ordered_terms, prefetches};
 
 use super::Term;
-use super::body::{Code, Loops, bit, depth_inside, later};
+use super::body::{Code, Loops, bit, depth_inside};
 use super::chains::recurrences;
 use super::references::LINE_BYTES;
 
@@ -46,6 +46,7 @@ pub fn instructions(code: &Code) -> (Vec<Instructions>, f64) {
     let mut lister = Lister { code, counts, values, held_values: 0.0, held_rows };
     code.statements.iter().for_each(|statement| lister.statement(statement));
     lister.accesses();
+    lister.prefetches();
     lister.code_size();
     lister.chains();
     let rows = lister.registers();
@@ -246,6 +247,15 @@ impl<'a> Lister<'a> {
         }
         add(plain, 1.0);
         add(unaligned, lanes * f64::from(code.nest.arrays[access.array].element.bytes()) / LINE_BYTES);
+    }
+
+    fn prefetches(&mut self) {
+        let code = self.code;
+        if code.prefetches {
+            let widths: Vec<i64> = code.levels.iter().map(|level| level.width as i64).collect();
+            let requests = prefetches(code.nest, code.statements.iter().copied(), &widths);
+            self.add_at(Term::Prefetches, 0, widths.len(), requests.len() as f64);
+        }
     }
 
     fn code_size(&mut self) {

@@ -19,6 +19,7 @@ use nestwise_transforms::Block;
 
 use self::body::Body;
 pub use self::host::HostCompiler;
+pub use self::planned::Generated;
 pub use self::term::{Resource, Term};
 
 /// How often each term occurs in one part of a nest. Parts run one after the other.

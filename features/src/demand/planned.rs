@@ -11,6 +11,16 @@ use super::loops::{Domain, Level, Role};
 use super::references::{LINE_BYTES, references};
 use super::{Sketch, Term};
 
+/// What the code for a plan is like.
+pub struct Generated {
+    pub unit: VectorUnit,
+    /// The target has a fused multiply-add.
+    pub fuses: bool,
+    pub has_threads: bool,
+    /// A process interprets its guards instead.
+    pub compiles_guard: bool,
+}
+
 /// A loop of the plan.
 #[derive(Clone, Copy)]
 struct Around {
@@ -28,8 +38,7 @@ struct Walk<'a> {
 }
 
 impl Sketch {
-    /// `fuses` says that the target has a fused multiply-add, and `has_threads` that its code launches any.
-    pub fn of_plan(plan: &Plan, unit: VectorUnit, fuses: bool, has_threads: bool) -> Sketch {
+    pub fn of_plan(plan: &Plan, Generated { unit, fuses, has_threads, compiles_guard }: Generated) -> Sketch {
         let mut walk = Walk { plan, unit, loop_count: 1, found: Vec::new() };
         walk.items(&plan.body, &[]);
         let statements: Vec<_> = walk.found.iter().zip(&plan.statements).collect();
@@ -51,6 +60,7 @@ impl Sketch {
                 fuses,
                 is_host: false,
                 folds: around.iter().any(|outer| is_sum(outer.marks)),
+                prefetches: plan.prefetches,
             };
             let fills = together.iter().flat_map(|(_, scheduled)| &scheduled.panels);
             bodies.extend(fills.map(|fill| filling(fill, &code, &domain)));
@@ -64,7 +74,7 @@ impl Sketch {
             loop_count: walk.loop_count,
             param_count: plan.nest.params.len(),
             array_count: plan.nest.arrays.len(),
-            inspections: inspections(&plan.nest, plan.guard()),
+            inspections: inspections(&plan.nest, plan.guard(), compiles_guard),
             scratch: buffers(plan),
             touched: plan.touched.clone(),
         }
@@ -171,9 +181,10 @@ fn filling(PanelFill { source, scope, .. }: &PanelFill, reader: &Code, domain: &
     }
 }
 
-fn inspections(nest: &Nest, guard: &Guard) -> Vec<(Term, Vec<Affine>)> {
+fn inspections(nest: &Nest, guard: &Guard, is_compiled: bool) -> Vec<(Term, Vec<Affine>)> {
     let length = |(least, greatest): &(Affine, Affine)| greatest.clone() - least.clone() + 1;
-    let mut inspections = vec![(Term::Guard, vec![Affine::from(1 + guard.extents.len() as i64)])];
+    let tests = if is_compiled { Term::CompiledGuard } else { Term::Guard };
+    let mut inspections = vec![(tests, vec![Affine::from(1 + guard.extents.len() as i64)])];
     for scan in &guard.scans {
         // A range that an earlier scan found is that of a row for each of that scan's elements.
         let is_of_data = |range: &Affine| {

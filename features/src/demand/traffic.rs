@@ -20,6 +20,10 @@ const CACHES: [(f64, Term, Option<Term>, bool); 3] = [
 const TRANSLATIONS: [(f64, Term); 2] = [(64.0, Term::PageSwitches), (1500.0, Term::PageWalks)];
 /// The prefetcher follows so many.
 const STREAMS: f64 = 16.0;
+/// Of the data of a nest in a program that is not known.
+const EVICTED_BETWEEN_ENTRIES: f64 = 0.4;
+/// A shorter row waits no longer for each of its lines.
+const LINES_TO_CATCH_ON: f64 = 16.0;
 
 /// Of a body, in one iteration of its outer loops.
 #[derive(Clone, Copy, Default)]
@@ -48,7 +52,7 @@ pub fn count(sketch: &Sketch, runs: &[Run], workload: &Workload, counts: &mut [C
     for ((run, touched), counts) in runs.iter().zip(touched).zip(counts) {
         count_misses(run, &touched, &shared, counts);
         count_translations(run, &touched, counts);
-        counts[Term::ColdRows as usize] += counts[Term::MemoryLines as usize] * runs_per_line(&touched);
+        count_rows_from_memory(run, &touched, workload, counts);
         let excess = (run.body.streams / STREAMS - 1.0).clamp(0.0, 2.0);
         counts[Term::CrowdedStreams as usize] += excess * counts[Term::SecondLevelLines as usize];
         if let Some(fill) = run.body.fill {
@@ -115,6 +119,27 @@ fn count_misses(run: &Run, touched: &[Touched], shared: &[Shared], counts: &mut 
             }
         }
     }
+}
+
+/// The wait at the start of each, until the processor's prefetcher has caught on.
+fn count_rows_from_memory(run: &Run, touched: &[Touched], workload: &Workload, counts: &mut Counts) {
+    let lines = counts[Term::MemoryLines as usize];
+    let evicted = if workload.is_rough { EVICTED_BETWEEN_ENTRIES * touched[0].all.lines } else { 0.0 };
+    let cold = lines * runs_per_line(touched);
+    let interleaved = lines.max(evicted) * interleaved_per_line(run, touched);
+    if counts[Term::Prefetches as usize] > 0.0 {
+        counts[Term::PrefetchedRows as usize] += cold + interleaved;
+    } else {
+        counts[Term::ColdRows as usize] += cold;
+        counts[Term::InterleavedRows as usize] += interleaved;
+    }
+}
+
+/// Rows that follow each other in memory are one run only if they are taken one at a time.
+fn interleaved_per_line(run: &Run, touched: &[Touched]) -> f64 {
+    let ([.., row, _], [.., around, _]) = (touched, &run.body.levels[..]) else { return 0.0 };
+    let rows = if around.width > 1.0 { around.width } else { 0.0 };
+    (rows / row.all.lines.max(1.0)).min(1.0 / LINES_TO_CATCH_ON)
 }
 
 /// In the outermost loop whose runs the prefetcher can follow side by side. It starts afresh on each.

@@ -131,7 +131,9 @@ impl<L: Language> Builder<L> {
     /// The program ends here unless `cond` holds. So what it reads later need not exist then.
     pub fn require(&mut self, cond: &Cond) -> Modelled<()> {
         let cond = self.simplify(cond);
-        if cond.as_constant() == Some(false) && !self.in_trial {
+        let always_fails = cond.as_constant() == Some(false) && !self.in_trial;
+        let is_in_branch = self.context.scopes.iter().any(|scope| matches!(scope, Scope::If(_)));
+        if always_fails && (!is_in_branch || self.context.under_data_condition()) {
             return Err(self.blocked("always ends the program", None));
         }
         let at_first = |inner: Cond, scope: &Scope| match scope {
@@ -144,6 +146,10 @@ impl<L: Language> Builder<L> {
         let survived = self.context.scopes.iter().rev().fold(cond.clone(), at_first);
         if !self.in_trial && !cond_any(&survived, affine_varies) && survived != Cond::TRUE {
             self.context.survived.push(survived);
+        }
+        if always_fails {
+            self.steps.push(Step::Assume(cond));
+            return Ok(());
         }
         self.assume(&cond)
     }

@@ -67,7 +67,7 @@ impl Generator {
             return vec![self.effect_in_a_type(), self.assignment()];
         }
         let may_continue = self.counters.last().is_some_and(|counter| counter.may_continue);
-        let form = if self.chance(0.05 + 2.0 * self.style.oddity) { self.below(19) } else { usize::MAX };
+        let form = if self.chance(0.05 + 2.0 * self.style.oddity) { self.below(21) } else { usize::MAX };
         vec![match form {
             0..=2 => {
                 let head = Node::line(format!("if ({})", self.affine_condition()), []);
@@ -97,14 +97,35 @@ impl Generator {
                 let text = format!("{{ __typeof__({0}) *{pointer} = &{0}; *{pointer} += $0; }}", target.name);
                 Node::line(text, [self.value(target.is_float)])
             }
-            13 => {
-                Node::line(format!("if (({}) && step > 1000) __builtin_trap();", self.affine_condition()), [])
-            }
+            13 => Node::line(
+                format!("if (({}) && step > 1000 && \"why\") __builtin_trap();", self.affine_condition()),
+                [],
+            ),
+            19 => Node::line(
+                format!(
+                    "if (({}) && step > 1000) {{ if (!\"reached\") ; else __builtin_trap(); }}",
+                    self.affine_condition()
+                ),
+                [],
+            ),
             14 => self.switch(may_continue),
             15 | 16 if !self.style.licensed => self.components(),
             17 if !self.style.licensed && !self.counters.is_empty() => self.channels(),
+            18 if !self.style.licensed => self.costly_branch(),
             _ => self.assignment(),
         }]
+    }
+
+    /// Enough work under one condition that vectors skip it where no lane wants it.
+    fn costly_branch(&mut self) -> Node {
+        let (part, ratio, target) = (self.fresh("t"), self.fresh("t"), self.target());
+        let result = if target.is_float { ratio.clone() } else { format!("{ratio} > {part}") };
+        let text = format!(
+            "{{ double {part} = $0, {ratio} = 0; \
+             if ($1) {{ {part} = {part} / (fabs($2) + 1); {ratio} = {part} / (fabs({part}) + 2); {0} = {result}; }} }}",
+            target.name
+        );
+        Node::line(text, [self.value(true), self.data_condition(), self.value(true)])
     }
 
     fn switch(&mut self, may_continue: bool) -> Node {

@@ -3,6 +3,7 @@
 mod facts;
 mod groups;
 mod pack;
+mod prefetch;
 pub(crate) mod scratch;
 mod storage;
 mod utf;
@@ -17,10 +18,11 @@ use crate::placed::Placed;
 use crate::reductions::{selection, split_by_lanes, split_by_tasks};
 use crate::symbols::level;
 use crate::tree::{Marks, Position, Tree, positions};
-use crate::{Recipe, Refusal, coincide};
+use crate::{Recipe, Refusal, coincide, errno};
 
 pub use facts::{PanelFill, Scheduled};
 pub use groups::{Group, TASK_GRAIN, VectorUnit};
+pub use prefetch::{Prefetch, prefetches};
 pub use scratch::{Block, TILE_SIZED_BYTES, TOUCHED_PER_SCRATCH};
 
 /// Sixteen lanes gather with 32-bit offsets, so a step between lanes must be below this many bytes.
@@ -39,6 +41,10 @@ pub struct Plan {
     pub statements: Vec<Scheduled>,
     /// The program's memory, which bounds the scratch memory. `None` where no original could run instead.
     pub touched: Option<Vec<Block>>,
+    /// Its innermost loops ask for what [`prefetches`] lists.
+    pub prefetches: bool,
+    /// Its calls may leave different values in `errno`, so each is made wherever the source makes it.
+    pub keeps_calls: bool,
     pub(crate) recipe: Recipe,
     guard: Guard,
     mappings: String,
@@ -115,6 +121,8 @@ impl Plan {
                 recipe: Recipe::default(),
                 statements,
                 touched: None,
+                prefetches: false,
+                keeps_calls: errno::depends_on_order(model),
                 guard,
                 mappings,
             },

@@ -32,7 +32,9 @@ pub fn apply(model: &Model, trees: &mut Vec<Tree>, step: &Step) -> Result<(), Re
     let arguments = step.arguments();
     let name = |at: usize| LoopName::ALL[arguments[at] as usize];
     match step.kind() {
-        StepKind::Split | StepKind::Store | StepKind::Schedule | StepKind::Pack => Ok(()),
+        StepKind::Split | StepKind::Store | StepKind::Schedule | StepKind::Pack | StepKind::Prefetch => {
+            Ok(())
+        }
         StepKind::Distribute => {
             distribute_inside(model, trees, &[], Cohesion::Temporaries);
             Ok(())

@@ -2,11 +2,12 @@
 
 mod interleave;
 mod memory;
+mod truth;
 
 use std::collections::HashMap;
 
 use cranelift_entity::SecondaryMap;
-use nestwise_ir::{Array, BinaryOp, Comparison, Type};
+use nestwise_ir::{Array, BinaryOp, Type};
 
 use super::WORD;
 use crate::host::Hook;
@@ -26,6 +27,8 @@ struct Origin {
     scope: usize,
     is_variable: bool,
     constant: Option<i64>,
+    /// The mask of the lanes in which it is not 0, if it was made from masks.
+    truth: Option<Reg>,
 }
 
 #[derive(Default)]
@@ -288,34 +291,6 @@ impl Builder {
             Shape::Scalar(ty) | Shape::Vector(ty, _) => ty,
             Shape::Mask(_) => Type::I32,
         }
-    }
-
-    pub fn compare(&mut self, comparison: Comparison, a: Reg, b: Reg) -> Reg {
-        let [a, b] = self.alike([a, b]);
-        let shape = if self.is_scalar(a) {
-            Shape::Scalar(Type::I32)
-        } else {
-            Shape::Mask(self.shape(a).lane_count())
-        };
-        self.pure(shape, Op::Compare(comparison, a, b))
-    }
-
-    /// With a constant whose bits are given.
-    pub fn compare_to(&mut self, comparison: Comparison, a: Reg, constant: i64) -> Reg {
-        let constant = self.integer(self.element(a), constant);
-        self.compare(comparison, a, constant)
-    }
-
-    /// `cond` is a scalar truth value or a mask.
-    pub fn select(&mut self, cond: Reg, then: Reg, otherwise: Reg) -> Reg {
-        if let Some(constant) = self.as_constant(cond) {
-            return if constant != 0 { then } else { otherwise };
-        }
-        let [mut cond, then, otherwise] = self.alike([cond, then, otherwise]);
-        if let Shape::Vector(..) = self.shape(cond) {
-            cond = self.compare_to(Comparison::Ne, cond, 0);
-        }
-        self.pure(self.shape(then), Op::Select(cond, then, otherwise))
     }
 
     /// The same number of lanes, in another type.

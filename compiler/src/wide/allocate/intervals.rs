@@ -110,6 +110,12 @@ impl Interval {
         })
     }
 
+    /// Whether it is live both before and after the instruction with this index.
+    pub fn outlives(&self, index: usize) -> bool {
+        let reads_at = 2 * index as u32;
+        self.spans.iter().any(|span| span.start <= reads_at && reads_at + 1 < span.end)
+    }
+
     /// What each position of a register is worth to this variable.
     pub fn density(&self) -> f32 {
         self.cost / self.spans.iter().map(|span| span.end - span.start).sum::<u32>() as f32

@@ -1,9 +1,10 @@
 //! Register allocation.
 //!
 //! First every innermost loop gets its own copy of each variable that it uses. What is spilled because
-//! another loop needs the registers therefore costs this one a load before it, and nothing inside. Then an
-//! allocator either finds a register for every variable or names some to spill; those get loads and stores
-//! around the instructions that cannot take them from memory, and it tries again.
+//! another loop needs the registers therefore costs this one a load before it, and nothing inside. Likewise
+//! a rare call saves what it would overwrite. Then an allocator either finds a register for every variable or
+//! names some to spill; those get loads and stores around the instructions that cannot take them from memory,
+//! and it tries again.
 
 mod check;
 mod colouring;
@@ -26,6 +27,7 @@ pub type Assignment = SecondaryMap<Var, Option<u8>>;
 
 pub fn allocate(program: &mut Program, allocator: Allocator) -> Result<Assignment, String> {
     split::around_inner_loops(program);
+    split::around_rare_calls(program);
     loop {
         spill::rewrite(program);
         let intervals = Intervals::of(program);

@@ -1,8 +1,9 @@
-//! Gives each innermost loop its own copies of the variables that it shares with the code around it.
+//! Splits variables, so that one part of the code does not pay for the registers that another needs.
 
 use cranelift_entity::SecondaryMap;
 
 use super::flow::Liveness;
+use super::intervals::Intervals;
 use crate::wide::mir::{Inst, Kind, Program, State, Var};
 
 #[derive(Clone, Copy)]
@@ -14,6 +15,7 @@ struct Shared {
     changed: bool,
 }
 
+/// Gives each its own copies of the variables that it shares with the code around it.
 pub fn around_inner_loops(program: &mut Program) {
     let liveness = Liveness::of(program);
     let block_at = |index: usize| liveness.blocks.partition_point(|block| block.insts.start < index);
@@ -58,5 +60,29 @@ pub fn around_inner_loops(program: &mut Program) {
             program.insts.push(program.transfer(kind, copy.outer, copy.inner, frequency));
         }
         shared.iter().for_each(|copy| positions[copy.outer] = None);
+    }
+}
+
+/// Parks in memory all that is live across such a call, which could otherwise have no register anywhere.
+pub fn around_rare_calls(program: &mut Program) {
+    let is_rare_call = |inst: &Inst| inst.also_writes != 0 && inst.frequency == 0.0;
+    if !program.insts.iter().any(is_rare_call) {
+        return;
+    }
+    let intervals = Intervals::of(program);
+    for (index, inst) in std::mem::take(&mut program.insts).into_iter().enumerate() {
+        let mut parked: Vec<(Var, Var)> = Vec::new();
+        if is_rare_call(&inst) {
+            let live =
+                intervals.vars().filter(|&var| !var.is_register() && intervals.of[var].outlives(index));
+            parked.extend(live.map(|var| (var, program.split_from(var, State::Spilled))));
+        }
+        for &(var, place) in parked.iter().filter(|(var, _)| program.vars[*var].pooled.is_none()) {
+            program.insts.push(program.transfer(Kind::Move, place, var, 0.0));
+        }
+        program.insts.push(inst);
+        for (var, place) in parked {
+            program.insts.push(program.transfer(Kind::Restore, var, place, 0.0));
+        }
     }
 }

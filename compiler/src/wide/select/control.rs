@@ -8,7 +8,7 @@ use crate::host::Hook;
 use crate::lir::{Instr, Reg};
 use crate::machine_code::Symbol;
 use crate::wide::mir::{
-    ARGUMENTS, Base, CALLEE_SAVED, Class, FLOAT_ARGUMENTS, Kind, Memory, Operand, RAX, Var, set_of,
+    ARGUMENTS, Base, CALLEE_SAVED, Class, FLOAT_ARGUMENTS, Inst, Kind, Memory, Operand, RAX, Var, set_of,
 };
 
 /// Guesses at trip counts. That of an innermost loop is high so that it wins every contest for a register.
@@ -23,6 +23,7 @@ impl<'a> Selector<'a> {
                 Instr::Store { element, address, value, mask } => {
                     self.store(*element, *address, *value, *mask)
                 }
+                Instr::Prefetch(address) => self.prefetch(*address),
                 Instr::If { cond, then, otherwise } => self.branch(*cond, then, otherwise),
                 Instr::Loop { counter, last, step, body } => self.repeat(*counter, *last, *step, body),
                 Instr::Hook { hook, arguments, result } => self.hook(*hook, arguments, *result),
@@ -98,18 +99,23 @@ impl<'a> Selector<'a> {
         }
     }
 
-    pub(super) fn call_math(&mut self, function: MathFunction, d: Var, arguments: &[Reg]) {
+    /// A call with no result only reports an error in `errno`, so it is taken to be rare.
+    pub(super) fn call_math(&mut self, function: MathFunction, d: Option<Var>, arguments: &[Reg]) {
         let values: Vec<Var> = arguments.iter().map(|&reg| self.var(reg)).collect();
         let entry = self.pool.address(Symbol::Math(function, self.ty(arguments[0])));
-        self.call(Memory::at(Base::Pool, entry, 8), &values, &FLOAT_ARGUMENTS);
-        self.copy(d, FLOAT_ARGUMENTS[0]);
+        let call = self.call(Memory::at(Base::Pool, entry, 8), &values, &FLOAT_ARGUMENTS);
+        match d {
+            Some(d) => self.copy(d, FLOAT_ARGUMENTS[0]),
+            None => call.frequency = 0.0,
+        }
     }
 
-    fn call(&mut self, target: Memory, values: &[Var], registers: &[Var]) {
+    fn call(&mut self, target: Memory, values: &[Var], registers: &[Var]) -> &mut Inst {
         registers.iter().zip(values).for_each(|(&register, &value)| self.copy(register, value));
         let all = Class::ALL.iter().fold(0, |all, class| all | class.allocatable(self.evex));
         let call = self.emit(Mnemonic::Call, &[Operand::Memory(target)]);
         call.also_reads = set_of(&registers[..values.len()]);
         call.also_writes = all & !CALLEE_SAVED;
+        call
     }
 }

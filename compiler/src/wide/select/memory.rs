@@ -102,6 +102,11 @@ impl Selector<'_> {
         };
     }
 
+    pub(super) fn prefetch(&mut self, address: Address) {
+        let place = Operand::Memory(self.memory(address, 1));
+        self.emit(Prefetcht1, &[place]);
+    }
+
     /// Brings the low bytes of each lane together. A shuffle stays within 128 bits, so each half puts
     /// its bytes where they belong and zeroes the rest, and the halves are then merged.
     fn pack(&mut self, value: Var, ty: Type, element: Type) -> Var {

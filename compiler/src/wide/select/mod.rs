@@ -159,7 +159,10 @@ impl<'a> Selector<'a> {
             Op::Fma { a, b, c, negate_product } => self.fma(d, [a, b, c], negate_product),
             Op::Sqrt(a) => self.sqrt(d, a),
             Op::Round(rounding, a) => self.round(rounding, d, a),
-            Op::Call(function, ref arguments) => self.call_math(function, d, arguments),
+            Op::Call(function, ref arguments) => {
+                let is_used = self.usage.reads[reg] > 0;
+                self.call_math(function, is_used.then_some(d), arguments)
+            }
             Op::Compare(comparison, a, b) => match shape {
                 Shape::Mask(_) => self.vector_compare(comparison, d, a, b),
                 _ => self.scalar_compare(comparison, d, a, b),

@@ -9,6 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::ast::{Expr, ExprKind, Program, Stmt, Syntax};
+use super::expressions::STRING;
 use super::parser::{Parsed, Parser};
 use super::types::Type;
 
@@ -17,6 +18,7 @@ impl Expr<'_> {
     fn is_effect(&self) -> bool {
         match self.kind {
             ExprKind::Assign(..) | ExprKind::Call(..) | ExprKind::Statements(_) => true,
+            ExprKind::Other(STRING, _) => false,
             // It may be volatile.
             ExprKind::Variable(_) | ExprKind::Deref(_) | ExprKind::Member(..) | ExprKind::Other(..) => {
                 matches!(self.ty, Type::Opaque(..))

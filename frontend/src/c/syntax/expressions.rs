@@ -17,6 +17,16 @@ enum Infix {
     Or,
 }
 
+pub(super) const STRING: &str = "a string";
+
+/// A string is true, which is how `assert(i < n && "why")` gets its message.
+fn as_truth(mut operand: Box<Expr>) -> Box<Expr> {
+    if matches!(operand.kind, ExprKind::Other(STRING, _)) {
+        (operand.kind, operand.ty) = (ExprKind::Integer(1), Type::INT);
+    }
+    operand
+}
+
 /// With its precedence.
 fn infix(text: &str) -> Option<(Infix, u8)> {
     use Infix::{Binary, Compare};
@@ -136,7 +146,10 @@ impl<'a> Parser<'a, '_> {
         let mut left = self.nested(Self::unary)?;
         while let Some((operator, precedence)) = infix(self.peek()).filter(|found| found.1 > weakest) {
             self.advance();
-            let (a, b) = (Box::new(left), Box::new(self.binary(precedence)?));
+            let (mut a, mut b) = (Box::new(left), Box::new(self.binary(precedence)?));
+            if matches!(operator, Infix::And | Infix::Or) {
+                (a, b) = (as_truth(a), as_truth(b));
+            }
             let plain = a.ty.decayed().is_scalar() && b.ty.decayed().is_scalar();
             let truth = if plain { Type::INT } else { Type::UNKNOWN };
             left = match operator {
@@ -197,7 +210,7 @@ impl<'a> Parser<'a, '_> {
             "+" => self.node(start, ExprKind::Cast(operand), promoted),
             "-" => self.node(start, ExprKind::Negate(operand), promoted),
             "~" => self.node(start, ExprKind::Complement(operand), promoted),
-            "!" => self.node(start, ExprKind::Not(operand), Type::INT),
+            "!" => self.node(start, ExprKind::Not(as_truth(operand)), Type::INT),
             "&" => {
                 self.expose(&operand);
                 let ty = operand.ty.clone().pointer_to();
@@ -333,7 +346,7 @@ impl<'a> Parser<'a, '_> {
                 while self.token().kind == Kind::String {
                     self.advance();
                 }
-                self.other(start, "a string", Vec::new())
+                self.other(start, STRING, Vec::new())
             }
             _ if token.text == "(" => {
                 let inner =
