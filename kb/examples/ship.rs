@@ -7,7 +7,7 @@ use std::path::Path;
 use nestwise_kb::{Archive, Instance, Weights};
 
 /// To stay under the file's limit, a nest keeps its best so many recipes, and as many of the rest.
-const KEPT_TRIALS: usize = 42;
+const KEPT_TRIALS: usize = 25;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();

@@ -182,9 +182,10 @@ impl Display for Kept {
                 );
             }
             Kept::NoGain(gain) => {
+                let decimals = if *gain < 0.1 { 3 } else { 1 };
                 return write!(
                     f,
-                    "the best recipe is predicted to have only {gain:.1} times the original's speed"
+                    "the best recipe is predicted to have only {gain:.decimals$} times the original's speed"
                 );
             }
             Kept::SlowerWhenTimed => "it was timed, and no recipe was faster",

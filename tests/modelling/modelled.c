@@ -178,6 +178,18 @@ CASE(pixels_and_channels) {
 // depth 3
 CASE(channels_that_differ) { EACH(y, 0, n) EACH(x, 0, n) EACH(k, 0, 3) c[(y * n + x) * 3 + k] = a[y * n + x] * k; }
 
+// depth 1
+CASE(channels_counted_at_run_time) {
+    const int channels = n % 4 + 1;
+    EACH(x, 1, n) EACH(k, 0, channels) c[x * channels + k] = 2 * a[x * channels + k];
+}
+
+// depth 2
+CASE(channels_of_the_pixel_before) {
+    const int channels = n % 4 + 1;
+    EACH(x, 1, n) EACH(k, 0, channels) c[x * channels + k] += c[(x - 1) * channels + k];
+}
+
 // depth 3
 CASE(flat_copy_in_a_time_loop) {
     size_t bytes = sizeof *a * n * n;

@@ -61,6 +61,7 @@ impl<L: Language> Builder<L> {
             self.tidy_unrolled(&mut nest.body);
         }
         self.merge_channels(&mut nest.body);
+        self.merge_unknown_channels(&mut nest.body);
         let (places, structural) = self.survey(&nest)?;
         let mut arrays = self.arrays(&places, structural, nest.depth())?;
         let mut numbering = Numbering {

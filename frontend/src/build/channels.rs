@@ -1,13 +1,17 @@
-//! A loop over pixels around one over their few channels is one loop over consecutive elements.
+//! A loop over pixels around one over their channels is one loop over consecutive elements.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
 
 use cranelift_entity::EntityRef;
-use nestwise_ir::{Access, Affine, Array, Counter, Loop, Nest, Node};
+use nestwise_ir::{Access, Affine, Array, Counter, Loop, Nest, Node, Sharing};
 
 use super::draft::statements_in;
+use super::poly::Poly;
 use super::value::{Base, Dimension, Place, Pointer};
 use super::{Builder, Language};
 
-const MOST_CHANNELS: i64 = 4;
+const FEW_CHANNELS: RangeInclusive<i128> = 2..=4;
 
 impl<L: Language> Builder<L> {
     pub fn merge_channels(&mut self, nodes: &mut [Node]) {
@@ -15,7 +19,11 @@ impl<L: Language> Builder<L> {
             match node {
                 Node::Loop(outer) => {
                     self.merge_channels(&mut outer.body);
-                    if let Some(merged) = self.merged(outer) {
+                    let is_few =
+                        |count: &Poly| count.as_constant().is_some_and(|it| FEW_CHANNELS.contains(&it));
+                    if let Some(merged) =
+                        channels(outer).filter(is_few).and_then(|count| self.merged(outer, count))
+                    {
                         *outer = merged;
                     }
                 }
@@ -27,36 +35,82 @@ impl<L: Language> Builder<L> {
         }
     }
 
-    /// The inner loop over the range of both, if the counters only ever appear as `channels * pixel + channel`.
-    fn merged(&mut self, outer: &Loop) -> Option<Loop> {
-        let [Node::Loop(inner)] = &outer.body[..] else { return None };
-        let channels = inner.last.as_constant()? + 1;
-        let counters = [outer.counter, inner.counter];
-        if inner.first != 0.into() || !(2..=MOST_CHANNELS).contains(&channels) || tests(&inner.body, counters)
+    /// A number that is not known may as well be a matrix's columns. Only a nest that does nothing but treat each
+    /// element by itself loses nothing with its rows.
+    pub fn merge_unknown_channels(&mut self, body: &mut [Node]) {
+        let Some((Node::Loop(outer), before)) = body.split_last_mut() else { return };
+        let is_unknown = |count: &Poly| count.as_constant().is_none() && !count.varies();
+        if let Some(count) = channels(outer).filter(is_unknown)
+            && before.iter().all(|node| matches!(node, Node::Assume(_)))
+            && self.is_elementwise(outer)
+            && let Some(merged) = self.merged(outer, count)
         {
+            *outer = merged;
+        }
+    }
+
+    /// Whether its one inner loop has no others, and uses each array at one place.
+    fn is_elementwise(&self, outer: &Loop) -> bool {
+        let (mut offsets, mut is_elementwise) = (HashMap::new(), true);
+        Nest { body: outer.body.clone(), ..Nest::default() }.visit(&mut |node, around| match node {
+            Node::Statement(statement) => {
+                for access in statement.accesses() {
+                    let Place::Element(pointer, _) = &self.places[access.array.index()] else { continue };
+                    let first = offsets.entry(Self::written_key(pointer)).or_insert_with(|| pointer.offset());
+                    is_elementwise &= *first == pointer.offset();
+                }
+            }
+            Node::Loop(_) => is_elementwise &= around.is_empty(),
+            Node::If { .. } | Node::Assume(_) => {}
+        });
+        is_elementwise
+    }
+
+    /// The inner loop over the range of both, if the counters only ever appear as `channels * pixel + channel`.
+    fn merged(&mut self, outer: &Loop, channels: Poly) -> Option<Loop> {
+        let [Node::Loop(inner)] = &outer.body[..] else { return None };
+        let counters = [outer.counter, inner.counter];
+        if tests(&inner.body, counters) {
             return None;
         }
         let (mut body, mut fits) = (inner.body.clone(), true);
         for statement in statements_in(&mut body) {
             statement.map_accesses(
-                &mut |access| match self.without_pixel(access.array, counters, channels) {
+                &mut |access| match self.without_pixel(access.array, counters, &channels) {
                     Some(merged) => *access = merged,
                     None => fits = false,
                 },
             );
         }
-        let (first, last) = (outer.first.clone() * channels, outer.last.clone() * channels + (channels - 1));
-        fits.then(|| {
-            self.counters[inner.counter].bounds = Some((first.clone(), last.clone()));
-            Loop { counter: inner.counter, first, last, body }
-        })
+        fits.then_some(())?;
+        let (first, last) = self.range_of_elements(outer, &channels)?;
+        let [sharing, own_sharing] = counters.map(|counter| self.counters[counter].sharing);
+        let counter = &mut self.counters[inner.counter];
+        counter.bounds = Some((first.clone(), last.clone()));
+        counter.sharing = if sharing == Sharing::Alone { own_sharing } else { sharing };
+        Some(Loop { counter: inner.counter, first, last, body })
+    }
+
+    fn range_of_elements(&mut self, outer: &Loop, channels: &Poly) -> Option<(Affine, Affine)> {
+        let pixels = outer.last.clone() - outer.first.clone() + 1;
+        let (first, count) = match channels.as_constant() {
+            Some(channels) => (outer.first.clone() * channels as i64, pixels * channels as i64),
+            None => {
+                // A product of two negative counts would be positive.
+                let counts =
+                    [pixels, self.affine(channels)?].map(|count| Poly::from(&count.greater(0.into())));
+                let first = self.affine(&(Poly::from(&outer.first) * channels.clone()))?;
+                (first, self.affine(&(counts[0].clone() * counts[1].clone()))?)
+            }
+        };
+        Some((first.clone(), first + count - 1))
     }
 
     fn without_pixel(
         &mut self,
         place: Array,
         [pixel, channel]: [Counter; 2],
-        channels: i64,
+        channels: &Poly,
     ) -> Option<Access> {
         let Place::Element(mut pointer, ty) = self.places[place.index()].clone() else { return None };
         let slope = |pointer: &Pointer, counter| Some(pointer.offset().linear_in(counter)?.0);
@@ -66,7 +120,7 @@ impl<L: Language> Builder<L> {
             Base::Row(_, row) => !row.mentions(pixel) && !row.mentions(channel),
             Base::Entry(_) | Base::Copy(_) => true,
         };
-        if !is_free || across != along.clone() * i128::from(channels) {
+        if !is_free || across != along.clone() * channels.clone() {
             return None;
         }
         if !along.is_zero() && pointer.member.is_none() {
@@ -78,6 +132,12 @@ impl<L: Language> Builder<L> {
         (is_gone && slope(&pointer, channel)? == along)
             .then(|| self.access(Place::Element(pointer, ty), Vec::new()))
     }
+}
+
+/// The iterations of the loop that is its whole body.
+fn channels(outer: &Loop) -> Option<Poly> {
+    let [Node::Loop(inner)] = &outer.body[..] else { return None };
+    (inner.first == 0.into()).then(|| Poly::from(&inner.last) + 1)
 }
 
 /// Whether a bound, a condition or a value mentions one of the counters.

@@ -47,8 +47,15 @@ impl<L: Language> Builder<L> {
     pub fn invariant_param(&mut self, poly: &Poly) -> Param {
         self.named(self.poly_expr(poly, Type::I64), |values| {
             let term = |(monomial, factor): (&Vec<Atom>, i128)| {
-                let name = |atom: &Atom| {
-                    if let Atom::Param(p) = atom { values.name(*p) } else { "(...)" }.to_owned()
+                let name = |atom: &Atom| match atom {
+                    Atom::Param(param) => values.name(*param).to_owned(),
+                    Atom::Max(a, b)
+                        if let ([(Atom::Param(param), 1)], 0, Some(least)) =
+                            (a.terms(), a.offset(), b.as_constant()) =>
+                    {
+                        format!("max({}, {least})", values.name(*param))
+                    }
+                    _ => "(...)".to_owned(),
                 };
                 let factor = (factor != 1 || monomial.is_empty()).then(|| factor.to_string());
                 factor.into_iter().chain(monomial.iter().map(name)).collect::<Vec<_>>().join("*")
