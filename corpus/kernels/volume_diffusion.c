@@ -21,7 +21,7 @@ KERNEL void kernel(int n, int steps, double k, double *p, double *q) {
 }
 
 int main(int argc, char **argv) {
-    int n = size(argc, argv, 90, 360);
+    int n = size(argc, argv, 150, 360);
     void *p = doubles(n * n * n, 1, 2);
     void *q = doubles(n * n * n, 1, 2);
     TIMED(kernel(n, 16, 0.125, p, q));

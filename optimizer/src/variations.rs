@@ -68,7 +68,13 @@ mod tests {
         let varied = texts(of(&"tile(0, 64, 0, 0); pack".parse().unwrap()));
         assert_eq!(
             varied,
-            ["pack", "tile(0, 64, 0, 0)", "sink; tile(0, 64, 0, 0); pack", "tile(0, 64, 256, 0); pack"]
+            [
+                "pack",
+                "tile(0, 64, 0, 0)",
+                "sink; tile(0, 64, 0, 0); pack",
+                "tile(0, 64, 0, 0); pack; prefetch",
+                "tile(0, 64, 256, 0); pack"
+            ]
         );
     }
 }

@@ -7,7 +7,7 @@ CASE(flat_behind_a_macro) {
 }
 
 static void scale(int n, const double *from, double *to) { EACH(i, 0, n) to[i] = 2 * from[i]; }
-// depth 2
+// depth 1
 CASE(inlined_and_in_place) { EACH(i, 0, n) scale(n, a + i * n, a + i * n); }
 
 // depth 2
@@ -231,7 +231,7 @@ static double activated(double x, int kind) {
     }
     return -x;
 }
-// depth 2
+// depth 1
 CASE(switches) {
     EACH(i, 0, n) EACH(j, 0, n) {
         switch (index[i * n + j] % 5) {

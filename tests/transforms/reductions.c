@@ -27,7 +27,7 @@ NEST(running_sum) {
 // fires: vectorize(lane, 2); parallelize => parallel i, vector reduction j
 NEST(first_zero_wins) {
     double top = -1;
-    EACH(i, 0, n) EACH(j, 0, n) {
+    EACH(i, 0, n) EACH(j, 1, n) {
         double value = b[i][j] > 0.9 ? NAN : (b[i][j] - 0.5) * 0.0;
         top = value > top ? value : top;
     }
