@@ -7,11 +7,11 @@ use crate::Isa;
 use crate::lir::{Address, Function, Instr, Kernel, Reg, Shape};
 use crate::lir_print::{list, lowercase};
 
-/// Whatever the user's flags, gcc is to round as written, and not to redo the recipe's work.
+/// Whatever the user's flags, gcc is to round as written, to make every call for its `errno`, and not to redo the recipe's work.
 /// The last two keep the order of operations, and give each loop its own register allocation.
 const GCC_OPTIONS: &str = "\"O2\", \"no-fast-math\", \"fp-contract=off\", \"no-tree-vectorize\", \
-    \"no-tree-slp-vectorize\", \"no-unroll-loops\", \"no-tree-loop-distribute-patterns\", \"no-tree-ter\", \
-    \"ira-region=all\"";
+    \"no-tree-slp-vectorize\", \"no-unroll-loops\", \"no-tree-loop-distribute-patterns\", \"no-tree-builtin-call-dce\", \
+    \"no-tree-ter\", \"ira-region=all\"";
 /// The same for clang. Each compiler ignores what is meant for the other.
 const CLANG_PRAGMAS: &str = "#pragma float_control(precise, on)\n#pragma clang fp contract(off)\n";
 const CLANG_LOOP_PRAGMA: &str = "#pragma clang loop vectorize(disable) interleave(disable) unroll(disable)\n";

@@ -22,7 +22,8 @@ const FLOAT: [&str; 25] = [
     "round($0 * 4)",
     "fmin($0, 0.5)",
     "fmaxf($0, -0.25f)",
-    "fmax(0.0, $0)",
+    // The reference has no built-ins by default, and so would not put the constant last as compilers do.
+    "__builtin_fmax(0.0, $0)",
     "fma($0, $1, 0.25)",
     // gcc holds that `sin` never sets `errno`, so whether an infinity does is up to its optimizer.
     "sin(tanh($0))",

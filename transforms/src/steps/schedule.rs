@@ -16,7 +16,7 @@ use crate::{Refusal, legality, normal};
 
 const MOST_COEFFICIENT: i32 = 4;
 /// isl does not always keep to [`MOST_COEFFICIENT`]. A loop with a far greater one is nearly all empty iterations.
-const WORST_COEFFICIENT: i64 = 16;
+const WORST_COEFFICIENT: i64 = 8;
 const MOST_SHIFT: i32 = 16;
 /// The scheduler's operations work on far larger tables than those of the analysis.
 const MOST_OPERATIONS: u64 = 80_000;
