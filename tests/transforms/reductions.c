@@ -3,7 +3,7 @@
 // fires: vectorize(lane, 2); parallelize => vector reduction j
 NEST(integer_sum) {
     unsigned total = 0;
-    EACH(i, 0, n) EACH(j, 0, n) total += (int)(b[i][j] * 1e6);
+    EACH(i, 0, n) EACH(j, 1, n) total += (int)(b[i][j] * 1e6);
     c[0][0] = total;
 }
 
@@ -56,7 +56,7 @@ NEST(edges) {
 // fires: vectorize(lane, 2); parallelize => parallel i
 NEST(library_extremes) {
     double greatest = NAN, least = 0.75;
-    EACH(i, 0, n) EACH(j, 0, n) {
+    EACH(i, 0, n) EACH(j, 1, n) {
         greatest = fmax(greatest, b[i][j] > 0.5 ? NAN : a[i][j]);
         least = fmin(b[i][j], least);
     }
@@ -67,7 +67,7 @@ NEST(library_extremes) {
 // refuses: parallelize => total
 NEST(long_terms_in_order) {
     float total = 0;
-    EACH(i, 0, n) EACH(j, 0, n) {
+    EACH(i, 0, n) EACH(j, 1, n) {
         double residual = (a[i][j] - b[i][j]) / (1 + b[i][j]);
         total += residual * residual;
         c[i][j] = residual;
