@@ -10,6 +10,10 @@ use serde_json::Value;
 /// Holds a program of `tests/process` against gcc's build of it, and gives what it did under `cc` and `run`.
 /// Every function named `kernel...` must have run optimized.
 fn behaves_as_under_gcc(name: &str) -> [Output; 2] {
+    behaves_as_under_gcc_but_for(name, 0)
+}
+
+fn behaves_as_under_gcc_but_for(name: &str, most_guard_failures: u64) -> [Output; 2] {
     let (sandbox, source) = (Sandbox::new(), repository("tests/process").join(name));
     let raised = repository("tests/run/raised.c");
     let flags = [raised.to_str().unwrap(), "-fopenmp", "-lm"];
@@ -36,7 +40,8 @@ fn behaves_as_under_gcc(name: &str) -> [Output; 2] {
     assert!(!reported.is_empty() && reported.len() == explained.len());
     for (planned, ran) in explained.iter().zip(&reported) {
         assert_eq!(planned["status"], "optimized", "{planned}");
-        assert!(ran["backend"] != "host" && ran["guard_failures"] == 0, "{ran}");
+        let failures = ran["guard_failures"].as_u64().unwrap();
+        assert!(ran["backend"] != "host" && failures <= most_guard_failures, "{ran}");
     }
     outputs
 }
@@ -100,6 +105,27 @@ fn blocks_that_share_no_column_pass_the_guard() {
 #[test]
 fn inner_loops_run_optimized_when_only_their_rows_overlap() {
     behaves_as_under_gcc("rows.c");
+}
+
+#[test]
+fn each_thread_of_a_team_runs_its_own_share_of_an_omp_for() {
+    // The guard turns away the empty shares.
+    behaves_as_under_gcc_but_for("shares.c", 40);
+}
+
+#[test]
+fn the_pool_borrows_an_idle_team_and_never_starts_one() {
+    let (sandbox, source) = (Sandbox::new(), repository("tests/process/idle_team.c"));
+    let mut build = sandbox.nestwise();
+    build
+        .args(["cc", "-fopenmp", "-o", "built"])
+        .arg(&source)
+        .args(EXACT)
+        .env("NESTWISE_EAGER", "1")
+        .succeeds();
+    let printed = sandbox.command(sandbox.path("built")).text();
+    assert!(printed.starts_with("3 threads\n"), "{printed}");
+    assert_eq!(printed, sandbox.reference(&source, &["-fopenmp"]).text());
 }
 
 #[test]

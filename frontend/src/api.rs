@@ -33,7 +33,7 @@ pub enum Family {
     Clang,
 }
 
-/// A loop nest in the source, modelled or not. A declined loop is followed by the sites inside it.
+/// A loop nest in the source, modelled or not. One that is declined or taken apart is followed by the sites inside it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Site {
     pub file: String,
@@ -41,13 +41,26 @@ pub struct Site {
     pub last_line: u32,
     pub function: String,
     pub depth: usize,
-    /// The index of the declined site around it.
+    /// The index of the site around it.
     pub parent: Option<usize>,
+    /// It is modelled, but the sites inside it stand in its place.
+    pub is_taken_apart: bool,
     /// A live OpenMP pragma in it starts threads.
     pub threaded: bool,
+    /// It starts with a parallel region that is sure to have the usual team.
+    pub starts_usual_team: bool,
+    /// How many loops in it a team shares.
+    pub shared_loops: usize,
     /// A live OpenMP pragma around it has the threads, so it runs on one.
     pub in_team: bool,
     pub nest: Result<Nest, Declined>,
+}
+
+impl Site {
+    /// The nest, if it is entered as one.
+    pub fn whole_nest(&self) -> Option<&Nest> {
+        self.nest.as_ref().ok().filter(|_| !self.is_taken_apart)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,6 +73,16 @@ pub struct Declined {
     /// The preprocessed text that blocked it, or nothing.
     pub blocker: String,
     pub abnormal_exit: bool,
+}
+
+/// What a rewritten file has at one site.
+#[derive(Clone, Debug, Default)]
+pub struct Additions {
+    pub hookup: Option<Hookup>,
+    /// C declarations, whose scope is the site.
+    pub probe: Option<String>,
+    /// C declarations, whose scope is the site's original code.
+    pub around_original: Option<String>,
 }
 
 /// How a rewritten site reaches its optimized code. Each field is a C expression.

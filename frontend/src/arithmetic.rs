@@ -26,7 +26,7 @@ pub fn integer(op: BinaryOp, ty: Type, a: i64, b: i64) -> Option<i64> {
 
 pub fn compare(comparison: Comparison, ty: Type, a: u64, b: u64) -> bool {
     let order = match ty {
-        Type::F32 | Type::F64 => float(ty, a).partial_cmp(&float(ty, b)),
+        Type::F32 | Type::F64 => ty.float_value(a).partial_cmp(&ty.float_value(b)),
         Type::U64 => Some(a.cmp(&b)),
         _ => Some((a as i64).cmp(&(b as i64))),
     };
@@ -40,10 +40,6 @@ pub fn compare(comparison: Comparison, ty: Type, a: u64, b: u64) -> bool {
     }
 }
 
-pub fn float(ty: Type, word: u64) -> f64 {
-    if ty == Type::F32 { f64::from(f32::from_bits(word as u32)) } else { f64::from_bits(word) }
-}
-
 fn float_word(ty: Type, value: f64) -> u64 {
     if ty == Type::F32 { u64::from((value as f32).to_bits()) } else { value.to_bits() }
 }
@@ -54,14 +50,14 @@ pub fn operate(expr: &Expr, operand: &mut dyn FnMut(&Expr) -> Option<u64>) -> Op
     Some(match &expr.kind {
         ExprKind::Constant(word) => *word,
         ExprKind::Unary(op, a) => match (op, operand(a)?) {
-            (UnaryOp::Neg, a) if ty.is_float() => float_word(ty, -float(ty, a)),
-            (UnaryOp::Abs, a) if ty.is_float() => float_word(ty, float(ty, a).abs()),
+            (UnaryOp::Neg, a) if ty.is_float() => float_word(ty, -ty.float_value(a)),
+            (UnaryOp::Abs, a) if ty.is_float() => float_word(ty, ty.float_value(a).abs()),
             (UnaryOp::Neg, a) => ty.wrap((a as i64).wrapping_neg()) as u64,
             (UnaryOp::Abs, a) => ty.wrap((a as i64).wrapping_abs()) as u64,
         },
         ExprKind::Binary(op, _, a, b) if ty.is_float() => {
             // Rounding twice is harmless here: a double has more than twice the digits of a float.
-            let (a, b) = (float(ty, operand(a)?), float(ty, operand(b)?));
+            let (a, b) = (ty.float_value(operand(a)?), ty.float_value(operand(b)?));
             let value = match op {
                 BinaryOp::Add => a + b,
                 BinaryOp::Sub => a - b,
@@ -88,8 +84,8 @@ pub fn operate(expr: &Expr, operand: &mut dyn FnMut(&Expr) -> Option<u64>) -> Op
 
 fn convert(from: Type, to: Type, word: u64) -> u64 {
     let whole = match from {
-        Type::F32 | Type::F64 if to.is_float() => return float_word(to, float(from, word)),
-        Type::F32 | Type::F64 => float(from, word) as i128,
+        Type::F32 | Type::F64 if to.is_float() => return float_word(to, from.float_value(word)),
+        Type::F32 | Type::F64 => from.float_value(word) as i128,
         Type::U64 => i128::from(word),
         _ => i128::from(word as i64),
     };

@@ -8,7 +8,7 @@ mod build;
 mod c;
 mod limits;
 
-pub use api::{Declined, Family, Hookup, Options, Site};
+pub use api::{Additions, Declined, Family, Hookup, Options, Site};
 pub use c::function::{Frame, Function, Parameter, ParameterKind, parse_function};
 pub use c::syntax::lexer::may_have_loops;
 pub use c::unit::Unit;

@@ -132,9 +132,8 @@ impl Expr {
     }
 
     pub fn as_float(&self) -> Option<f64> {
-        match (&self.kind, self.ty) {
-            (&ExprKind::Constant(bits), Type::F32) => Some(f32::from_bits(bits as u32).into()),
-            (&ExprKind::Constant(bits), Type::F64) => Some(f64::from_bits(bits)),
+        match self.kind {
+            ExprKind::Constant(word) if self.ty.is_float() => Some(self.ty.float_value(word)),
             _ => None,
         }
     }

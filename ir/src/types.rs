@@ -32,6 +32,11 @@ impl Type {
         }
     }
 
+    /// Of a word that holds this floating-point type.
+    pub fn float_value(self, word: u64) -> f64 {
+        if self == Type::F32 { f32::from_bits(word as u32).into() } else { f64::from_bits(word) }
+    }
+
     pub fn is_float(self) -> bool {
         matches!(self, Type::F32 | Type::F64)
     }

@@ -370,6 +370,7 @@ impl Trial<'_> {
         let added = ahead_of_time(
             &nests.map(Into::into).collect::<Vec<_>>(),
             Build {
+                notes_teams: false,
                 architecture: nestwise_compiler::Architecture::NATIVE,
                 isa: Isa::Baseline,
                 takes_assembly: true,

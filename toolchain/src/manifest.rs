@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Dialect, switched_on};
 
 /// The number also covers the layouts in the probes and the stations.
-const HEADING: &[u8] = concat!("nestwise ", env!("CARGO_PKG_VERSION"), " manifest 1\n").as_bytes();
+const HEADING: &[u8] = concat!("nestwise ", env!("CARGO_PKG_VERSION"), " manifest 2\n").as_bytes();
 
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {

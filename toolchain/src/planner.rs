@@ -1,12 +1,13 @@
 //! The situation of a file's nests while their sizes are unknown. `cc` acts on the decisions, and `explain` shows them.
 
 use std::cell::LazyCell;
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use nestwise_compiler::{Backend, Isa, Target};
-use nestwise_frontend::Site;
+use nestwise_frontend::{Site, Unit};
 use nestwise_ir::Nest;
 use nestwise_kb::{Knowledge, NestKey, Scope, Store, Tuning};
 use nestwise_optimizer::{
@@ -82,8 +83,40 @@ impl Planner {
         })
     }
 
-    /// For the site's nest. An internal failure keeps it, or is an error under `NESTWISE_STRICT`.
-    pub fn decide(&self, nest: &Nest, site: &Site) -> Result<Decision> {
+    /// A file's sites, and a decision for each that is modelled and wanted. In an object, a nest that is too much
+    /// for one recipe is taken apart, and the loops inside it get their chance.
+    pub fn decide_file(
+        &self,
+        text: &[u8],
+        dialect: &Dialect,
+        is_wanted: impl Fn(&Site) -> bool,
+    ) -> Result<(Unit, Vec<Option<Decision>>)> {
+        let (mut unit, mut decided) = (Unit::parse(text, &dialect.options), BTreeMap::new());
+        loop {
+            let mut too_much = Vec::new();
+            for (at, site) in unit.sites().iter().enumerate() {
+                let is_open = is_wanted(site) && !decided.contains_key(&unit.identity(at));
+                let Some(nest) = site.nest.as_ref().ok().filter(|_| is_open) else { continue };
+                let decision = match &dialect.obstacle {
+                    Some(obstacle) => Decision::kept(Kept::Obstacle(obstacle.clone())),
+                    None => {
+                        self.decide(nest, site).with_context(|| format!("{}:{}", site.file, site.line))?
+                    }
+                };
+                too_much.extend(is_too_much_for_one_recipe(site, &decision).then_some(at));
+                decided.insert(unit.identity(at), decision);
+            }
+            if too_much.is_empty() || self.destination != Destination::Object {
+                let decisions =
+                    (0..unit.sites().len()).map(|at| decided.remove(&unit.identity(at))).collect();
+                return Ok((unit, decisions));
+            }
+            unit = unit.taken_apart(&dialect.options, |at| too_much.contains(&at));
+        }
+    }
+
+    /// An internal failure keeps the nest, or is an error under `NESTWISE_STRICT`.
+    fn decide(&self, nest: &Nest, site: &Site) -> Result<Decision> {
         let is_object = self.destination == Destination::Object;
         let with_threads =
             |target: &Target| Target { threads: target.threads && !(is_object && site.in_team), ..*target };
@@ -130,7 +163,7 @@ impl Planner {
     /// The sites of a file that seem to be edited forms of nests that were timed for the tuning.
     pub fn edited_since_tuning<'a>(&self, sites: &'a [Site]) -> Vec<&'a Site> {
         let keyed =
-            |site: &'a Site| Some((site, NestKey::new(site.nest.as_ref().ok()?, &site.file, &site.function)));
+            |site: &'a Site| Some((site, NestKey::new(site.whole_nest()?, &site.file, &site.function)));
         let present: Vec<(&Site, NestKey)> = sites.iter().filter_map(keyed).collect();
         let timed = self.tuning.warm.iter().filter(|(_, usage)| usage.timed.is_some()).map(|(key, _)| key);
         let lost: Vec<&NestKey> =
@@ -139,6 +172,15 @@ impl Planner {
             self.tuning.usage(key).is_none() && lost.iter().any(|lost| lost.function == key.function)
         };
         present.into_iter().filter(|(_, key)| is_edited(*key)).map(|(site, _)| site).collect()
+    }
+}
+
+/// Past a limit, or a team's region in which the loops that gain may hide among those that do not.
+fn is_too_much_for_one_recipe(site: &Site, decision: &Decision) -> bool {
+    match decision.main_verdict() {
+        Verdict::Kept(Kept::Refused(Refusal::Limit(_))) => true,
+        Verdict::Kept(Kept::NoGain(_) | Kept::NoCandidate) => site.shared_loops > 1,
+        _ => false,
     }
 }
 

@@ -14,7 +14,7 @@ use super::codegen::{Code, on_all_cores};
 use super::explorer::Explorer;
 use super::nests::HotNest;
 use super::progress::Progress;
-use super::station::{Outcome, Pace};
+use super::station::{Caches, Outcome, Pace};
 use super::statistics::geometric_mean;
 
 /// A round gives this many recipes to each of its nests, and has about this many nests for each core.
@@ -276,7 +276,7 @@ impl NestSearch {
     ) -> Result<Vec<Instance>> {
         let (began, (recipes, codes)): (_, (Vec<Recipe>, Vec<Code>)) =
             (Instant::now(), batch.into_iter().unzip());
-        let pace = Pace { original: self.nest.original, best: Some(self.best()) };
+        let pace = Pace { original: self.nest.original, best: Some(self.best()), caches: Caches::Warm };
         let outcomes = self.nest.station.time(&codes, pace).unwrap_or_else(|why| {
             progress.warn(format!("{} is left: {why:#}", self.nest));
             self.lost = true;

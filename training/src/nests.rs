@@ -19,7 +19,7 @@ use nestwise_transforms::Recipe;
 use super::codegen::{Code, NestCompiler, on_all_cores};
 use super::programs::Program;
 use super::progress::Progress;
-use super::station::{Built, Outcome, Pace, Station, Stop};
+use super::station::{Built, Caches, LikeEntries, Outcome, Pace, Station, Stop};
 
 pub struct HotNest {
     pub program: Program,
@@ -32,8 +32,8 @@ pub struct HotNest {
     pub frame: Vec<u64>,
     pub work: f64,
     pub original: f64,
-    /// Of the quickest like entry in the program's own run, and no less than `original`.
-    pub in_program: f64,
+    /// No less than `original`.
+    pub in_program: LikeEntries,
 }
 
 /// How variants are compiled and run.
@@ -151,6 +151,7 @@ impl HotNest {
         limit: Duration,
     ) -> Result<HotNest> {
         let original = stop.station.time_original(guard, limit.as_secs_f64())?;
+        let in_program = stop.like_entries.unwrap_or(LikeEntries { least: original, mean: original });
         let name = if program.family.is_empty() { &site.function } else { &program.name };
         let subject = Subject::new(&compiler.nest, features.with_sizes(&compiler.nest, &stop.frame), name);
         let backend = recorded_as(Some(compiler.generator.backend()));
@@ -161,8 +162,8 @@ impl HotNest {
             station: stop.station,
             work: compiler.nest.work(&stop.frame),
             frame: stop.frame,
-            original: original.min(stop.quickest.unwrap_or(original)),
-            in_program: stop.quickest.unwrap_or(original),
+            original: original.min(in_program.least),
+            in_program,
             site,
             compiler,
         })
@@ -189,8 +190,8 @@ impl HotNest {
     }
 
     /// Times every code equally often. One that cannot be used costs what the original does.
-    pub fn time_evenly(&self, codes: &[Code]) -> Result<Vec<f64>> {
-        let outcomes = self.station.time(codes, Pace { original: self.original, best: None });
+    pub fn time_evenly(&self, codes: &[Code], caches: Caches) -> Result<Vec<f64>> {
+        let outcomes = self.station.time(codes, Pace { original: self.original, best: None, caches });
         let seconds = |outcome| match outcome {
             Outcome::Seconds(seconds) | Outcome::Stopped(seconds) => seconds,
             Outcome::NotRun => self.original,

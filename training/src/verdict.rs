@@ -5,6 +5,7 @@ use nestwise_transforms::Recipe;
 
 use crate::campaign::{Campaign, Limits, NestSearch};
 use crate::codegen::Code;
+use crate::station::{Caches, LikeEntries};
 
 /// The part of the budget that is kept for it.
 const BUDGET_SHARE: f64 = 0.05;
@@ -12,6 +13,7 @@ const FINALISTS: usize = 3;
 const TURNS: usize = 3;
 /// Where one run takes longer, noise is small and repeats are dear.
 const LONG_SECONDS: f64 = 0.1;
+const LONGEST_COLD_SECONDS: f64 = 10.0 * LONG_SECONDS;
 /// The speed-up from which a recipe is taken, where the object will check it and where it cannot.
 const LEAST_CHECKED_GAIN: f64 = 1.05;
 const LEAST_UNCHECKED_GAIN: f64 = 1.2;
@@ -43,21 +45,85 @@ fn fastest(search: &NestSearch, untuned: Option<&Recipe>) -> Option<Timed> {
     };
     let finalists = leaders.chain(untuned.map(|recipe| (recipe.clone(), LEAST_GAIN_OVER_UNTUNED)));
     let (finalists, codes): (Vec<(Recipe, f64)>, Vec<Code>) = finalists.filter_map(compiled).unzip();
-    let mut least = vec![f64::INFINITY; codes.len()];
-    for _ in 0..if search.best() < LONG_SECONDS { TURNS } else { 1 } {
-        least
-            .iter_mut()
-            .zip(nest.time_evenly(&codes).ok()?)
-            .for_each(|(least, seconds)| *least = least.min(seconds));
-    }
+    let gains = gains_in_program(search, &codes)?;
 
-    // Trials find their data in the cache. What the original loses in the program, a version would lose too.
-    let gain = |seconds: f64| nest.in_program / (seconds + nest.in_program - nest.original);
     let least_gain = if nest.compiler.nest.has_licence() { LEAST_UNCHECKED_GAIN } else { LEAST_CHECKED_GAIN };
-    let gains =
-        finalists.into_iter().zip(least.into_iter().map(gain)).filter(|(_, gain)| *gain >= least_gain);
+    let gains = finalists.into_iter().zip(gains).filter(|(_, gain)| *gain >= least_gain);
     Some(match gains.max_by(|((_, a), first), ((_, b), second)| (a * first).total_cmp(&(b * second))) {
         Some(((recipe, _), speed_up)) => Timed { recipe: Some(recipe), speed_up },
         None => Timed { recipe: None, speed_up: 1.0 },
     })
+}
+
+fn gains_in_program(search: &NestSearch, codes: &[Code]) -> Option<Vec<f64>> {
+    let (nest, is_long) = (&search.nest, search.best() >= LONG_SECONDS);
+    let least_times = |caches| {
+        let mut least = vec![f64::INFINITY; codes.len()];
+        for _ in 0..if is_long { 1 } else { TURNS } {
+            let times = nest.time_evenly(codes, caches).ok()?;
+            least.iter_mut().zip(times).for_each(|(least, seconds)| *least = least.min(seconds));
+        }
+        Some(least)
+    };
+    let warm = least_times(Caches::Warm)?;
+    let original_in = |caches| nest.station.time_original_again(LONGEST_COLD_SECONDS, caches).ok();
+    let penalty = || Some(original_in(Caches::Cold)? - original_in(Caches::Warm)?);
+    let penalty = (nest.original < LONG_SECONDS).then(penalty).flatten().unwrap_or(0.0);
+    let setting = Setting::new(nest.original, penalty, nest.in_program);
+    let cold = if setting.coldness > 0.0 { least_times(Caches::Cold)? } else { warm.clone() };
+    tracing::info!("{nest}: {setting:?}; finalists warm {warm:?}, cold {cold:?}");
+    Some(
+        warm.into_iter()
+            .zip(cold)
+            .map(|(warm, cold)| setting.original / setting.seconds(warm, cold))
+            .collect(),
+    )
+}
+
+/// How the program's own entries differ from trials, which find their data in the cache.
+#[derive(Debug)]
+struct Setting {
+    /// The original's seconds there.
+    original: f64,
+    /// From 0 to 1: the part of the data that comes from memory. A recipe that wins in the cache may lose on that.
+    coldness: f64,
+    /// What even the quickest entry loses besides, as to fresh pages. Any version would lose it too.
+    other_loss: f64,
+}
+
+impl Setting {
+    /// From the original's seconds in a trial, and what cold caches add to them.
+    fn new(warm: f64, penalty: f64, in_program: LikeEntries) -> Setting {
+        let to_memory = (in_program.mean - warm).min(penalty).max(0.0);
+        let other_loss = (in_program.least - warm - to_memory).max(0.0);
+        let coldness = if to_memory > 0.0 { to_memory / penalty } else { 0.0 };
+        Setting { original: warm + to_memory + other_loss, coldness, other_loss }
+    }
+
+    fn seconds(&self, warm: f64, cold: f64) -> f64 {
+        warm + self.coldness * (cold - warm).max(0.0) + self.other_loss
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Of a version that takes 1 warm and 8 cold, over an original that takes 4 and 6.
+    fn gain(least: f64, mean: f64) -> f64 {
+        let setting = Setting::new(4.0, 2.0, LikeEntries { least, mean });
+        setting.original / setting.seconds(1.0, 8.0)
+    }
+
+    #[test]
+    fn a_version_is_judged_in_the_caches_that_the_program_has() {
+        assert_eq!(gain(4.0, 4.0), 4.0);
+        assert_eq!(gain(4.0, 5.0), 5.0 / 4.5);
+        assert_eq!(gain(5.0, 7.0), 0.75);
+    }
+
+    #[test]
+    fn what_memory_does_not_explain_is_lost_by_both() {
+        assert_eq!(gain(16.0, 16.0), 16.0 / 18.0);
+    }
 }

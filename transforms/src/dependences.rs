@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashMap};
 use isl_rs::{DimType, Map, UnionAccessInfo, UnionFlow, UnionMap};
 use nestwise_ir::{Access, Affine, Array, Cond, Counter};
 
-use crate::isl::{Isl, maps_of};
+use crate::isl::{Isl, MOST_TIME, maps_of};
 use crate::model::{Model, action_named, reads, tuple_name};
 use crate::tree::{ActionId, position_of, positions};
 use crate::{Refusal, linear, symbols};
@@ -214,7 +214,8 @@ pub fn last_writes(
     }
     place(afterwards(model), &[], vec![(model.source.len() as i64).into()])?;
     let info = UnionAccessInfo::from_sink(sinks)?.set_must_source(isl.union(sure)?)?;
-    Ok(info.set_may_source(isl.union(possible)?)?.set_schedule_map(isl.union(order)?)?.compute_flow()?)
+    let info = info.set_may_source(isl.union(possible)?)?.set_schedule_map(isl.union(order)?)?;
+    Ok(isl.within(MOST_TIME, || info.compute_flow())?)
 }
 
 /// Each source and sink between which a value may flow, with the pairs of instances.

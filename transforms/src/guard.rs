@@ -7,7 +7,7 @@ use nestwise_ir::{
     Access, Affine, Array, Atom, Cond, Counter, Extent, Guard, Loop, Nest, Node, Scan, Storage,
 };
 
-use crate::isl::{Isl, Parameters};
+use crate::isl::{Isl, MOST_TIME, Parameters};
 use crate::model::{affine_part, range_of, reads};
 use crate::{Refusal, linear, symbols};
 
@@ -49,9 +49,18 @@ pub fn derive(
     parameters: &Parameters,
     skips_idle: bool,
 ) -> Result<(Guard, Vec<Affine>), Refusal> {
+    let isl = Isl::new(parameters)?;
+    isl.within(MOST_TIME, || derive_with(&isl, nest, parameters, skips_idle))
+}
+
+fn derive_with(
+    isl: &Isl,
+    nest: &Nest,
+    parameters: &Parameters,
+    skips_idle: bool,
+) -> Result<(Guard, Vec<Affine>), Refusal> {
     let mut survey = Survey::default();
     survey.walk(&nest.body, &Around::default());
-    let isl = Isl::new(parameters)?;
     // A nest whose hottest statement never runs is not worth entering, and loops that surely run are simpler.
     let runs =
         linear::project(&survey.hottest.take().filter(|_| skips_idle).unwrap_or_default().1, &|_| true)
@@ -80,8 +89,7 @@ pub fn derive(
     let anything = isl.set("", &[], &Cond::TRUE)?.params()?;
     for (array, least, _) in &parameters.of_scans {
         // Scans come before the condition, so they cannot rely on it.
-        let scan =
-            survey.scan(&Ranges { isl: &isl, known: &anything }, *array, nest.arrays[*array].rank())?;
+        let scan = survey.scan(&Ranges { isl, known: &anything }, *array, nest.arrays[*array].rank())?;
         let premature =
             |value: &Affine| value.any(|atom| matches!(atom, Atom::Param(param) if param >= least));
         let scan =
@@ -94,7 +102,7 @@ pub fn derive(
             Storage::Watched(_) => {
                 guard.extents.push(Extent { array, written: false, touched: Cond::TRUE, ranges: vec![] })
             }
-            _ => guard.extents.extend(survey.extent(&Ranges { isl: &isl, known: &known }, nest, array)?),
+            _ => guard.extents.extend(survey.extent(&Ranges { isl, known: &known }, nest, array)?),
         }
     }
     Ok((guard, linear::prune(&[], context)))

@@ -2,7 +2,7 @@
 
 mod convex;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -16,6 +16,10 @@ use crate::{Refusal, linear, symbols};
 const MOST_OPERATIONS: u64 = 3_000_000;
 /// In one set. Each makes every operation dearer, so the count of operations alone bounds no time.
 const MOST_DIVISIONS: usize = 6;
+/// From this on, remainders of two multiples of one counter, as of `i` and `3 * i`, can take isl minutes.
+const LARGE_DIVISOR: i64 = 32;
+/// For one search for extremes, whose numbers can grow without end. Usually it takes a few milliseconds.
+pub const MOST_TIME: Duration = Duration::from_secs(10);
 const CONTINUE_ON_ERROR: i32 = 1;
 
 /// The parameters that bounds, conditions and subscripts depend on.
@@ -115,8 +119,12 @@ impl Isl {
         to: (&str, &[Counter]),
         cond: &Cond,
     ) -> Result<Map, Refusal> {
-        if let Some(convex) = Convex::of(self, [from.1, to.1], &[], cond) {
-            return convex.into_map([from.0, to.0]);
+        let ways = if let Cond::Any(ways) = cond { ways } else { std::slice::from_ref(cond) };
+        let convex: Option<Vec<Convex>> =
+            ways.iter().map(|way| Convex::of(self, [from.1, to.1], &[], way)).collect();
+        let maps = convex.into_iter().flatten().map(|convex| convex.into_map([from.0, to.0]));
+        if let Some(union) = maps.reduce(|all, map| Ok(all?.union(map?)?)) {
+            return union;
         }
         let tuples = format!("{}[{}] -> {}[{}]", from.0, list(from.1), to.0, list(to.1));
         Ok(Map::read_from_str(&self.context, &self.text(&tuples, cond, &[])?)?)
@@ -148,6 +156,11 @@ impl Isl {
         if writer.names.keys().filter(|atom| matches!(atom, Atom::Div(..))).count() > MOST_DIVISIONS {
             return Err(Refusal::Limit(format!(
                 "a subscript and its bounds have more than {MOST_DIVISIONS} divisions"
+            )));
+        }
+        if divides_several_multiples(writer.names.keys()) {
+            return Err(Refusal::Limit(format!(
+                "a subscript and its conditions divide two multiples of one counter by {LARGE_DIVISOR} or more"
             )));
         }
         parts.append(&mut writer.definitions);
@@ -227,6 +240,19 @@ impl Isl {
         constraints.extend(rows(basic.inequalities_matrix(Cst, Param, Set, Div)?)?);
         Ok(constraints)
     }
+}
+
+fn divides_several_multiples<'a>(atoms: impl Iterator<Item = &'a Atom>) -> bool {
+    let mut multiples: BTreeMap<Counter, BTreeSet<u64>> = BTreeMap::new();
+    for atom in atoms {
+        let Atom::Div(dividend, LARGE_DIVISOR..) = atom else { continue };
+        for (term, factor) in dividend.terms() {
+            if let Atom::Counter(counter) = term {
+                multiples.entry(*counter).or_default().insert(factor.unsigned_abs());
+            }
+        }
+    }
+    multiples.values().any(|factors| factors.len() > 1)
 }
 
 fn integer(value: Val) -> Result<i64, Refusal> {

@@ -44,5 +44,8 @@ pub use search::search_streams;
 pub use traits::Traits;
 pub use tree::{Grouping, Marks, Threads};
 
+/// Of the caches.
+pub const LINE_BYTES: i64 = 64;
+
 /// Of the normal form and the meaning of steps. Outcomes of another version are only hints.
 pub const NORMAL_FORM_VERSION: u32 = 1;

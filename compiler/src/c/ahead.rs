@@ -11,6 +11,9 @@ use crate::{Architecture, Isa};
 /// To evaluate when the original has run after a site with choices was entered.
 pub const LEAVE: &str = "nestwise_stop_timer(nestwise_state)";
 
+/// A declaration whose scope is a parallel region, after which the pool may borrow its team.
+pub const NOTE_TEAM: &str = "const char nestwise_noted __attribute__((__cleanup__(nestwise_note_team))) = 0;";
+
 /// More would double gcc's time on hosts and guards, and gain nothing. clang ignores these.
 const QUICK_TO_COMPILE: &str = "#pragma GCC push_options\n#pragma GCC optimize(\"O1\")\n";
 const AS_THE_FLAGS_SAY: &str = "#pragma GCC pop_options\n";
@@ -52,6 +55,8 @@ pub struct Build {
     pub takes_assembly: bool,
     /// The file gets [`super::probes`].
     pub is_instrumented: bool,
+    /// The file's own parallel regions get [`NOTE_TEAM`].
+    pub notes_teams: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -66,10 +71,11 @@ pub struct AheadOfTime {
 
 pub fn ahead_of_time(sites: &[Site], build: Build) -> AheadOfTime {
     let nests: Vec<&Optimized> = sites.iter().flat_map(|site| &site.versions).collect();
-    if nests.is_empty() && !build.is_instrumented {
+    if nests.is_empty() && !build.is_instrumented && !build.notes_teams {
         return AheadOfTime::default();
     }
     let uses = |threads| nests.iter().any(|nest| nest.threads_in_use() == threads);
+    let notes_teams = build.notes_teams || uses(Threads::Team);
     let parts = [
         (true, QUICK_TO_COMPILE),
         (true, include_str!("host/entry.c")),
@@ -78,6 +84,8 @@ pub fn ahead_of_time(sites: &[Site], build: Build) -> AheadOfTime {
         (nests.iter().any(|nest| nest.needs_scratch()), include_str!("host/scratch.c")),
         (true, include_str!("host/serial.c")),
         (uses(Threads::Team) || uses(Threads::Pool) || build.is_instrumented, include_str!("host/job.c")),
+        (notes_teams || uses(Threads::Pool), include_str!("host/idle_team.c")),
+        (notes_teams, include_str!("host/note_team.c")),
         (uses(Threads::Team), include_str!("host/team.c")),
         (uses(Threads::Pool), include_str!("host/crew.c")),
         (uses(Threads::Pool), include_str!("host/pool.c")),

@@ -17,7 +17,7 @@ use std::collections::BTreeSet;
 
 use nestwise_ir::Type;
 
-pub use ahead::{AheadOfTime, Build, LEAVE, Optimized, Site, Threads, ahead_of_time};
+pub use ahead::{AheadOfTime, Build, LEAVE, NOTE_TEAM, Optimized, Site, Threads, ahead_of_time};
 pub use choice::{Arm, Choices};
 
 use crate::lir::Kernel;

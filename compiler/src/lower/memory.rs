@@ -1,7 +1,7 @@
 //! Addresses, loads and stores, and the layout of scratch memory.
 
 use nestwise_ir::{Access, Affine, Array, Atom, BinaryOp, Counter, Storage, Stride, Type};
-use nestwise_transforms::{GATHER_STEP_LIMIT, Home, linear};
+use nestwise_transforms::{GATHER_STEP_LIMIT, Home, LINE_BYTES, linear};
 use nestwise_transforms::{TILE_SIZED_BYTES, TOUCHED_PER_SCRATCH};
 
 use super::builder::Interleaved;
@@ -10,7 +10,6 @@ use super::{Lowering, WORD};
 use crate::host::Hook;
 use crate::lir::{Address, Op, Reg, Shape};
 
-const LINE_BYTES: i64 = 64;
 /// Rows whose length is a multiple of this fall into few cache sets, so they get one more line.
 const CONFLICTING_ROW_BYTES: i64 = 1024;
 

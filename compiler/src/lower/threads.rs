@@ -2,7 +2,7 @@
 
 use nestwise_ir::{Access, BinaryOp, Comparison, Expr, Permissions, Type};
 use nestwise_transforms::symbols::level;
-use nestwise_transforms::{Combiner, Item, Marks, TASK_GRAIN, Threads, linear};
+use nestwise_transforms::{Combiner, Item, LINE_BYTES, Marks, TASK_GRAIN, Threads, linear};
 
 use super::bounds::{has_loop, is_deeper, statements};
 use super::lanes::Active;
@@ -18,7 +18,6 @@ const SUM_TASKS: i64 = 64;
 const UNKNOWN_TRIPS: i64 = 16;
 /// A wavefront runs this many rows at a time, each with a cache line for its progress.
 const ROWS: i64 = 1024;
-const LINE_BYTES: i64 = 64;
 
 /// How a loop relates to the threads.
 #[derive(Clone, Copy, Default)]

@@ -55,6 +55,7 @@ fn chain(isa: Isa) -> Kernel {
 }
 
 const BUILD: Build = Build {
+    notes_teams: false,
     architecture: nestwise_compiler::Architecture::NATIVE,
     isa: Isa::Baseline,
     takes_assembly: true,

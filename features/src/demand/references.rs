@@ -10,7 +10,7 @@ use nestwise_transforms::symbols::{level, offset};
 use super::body::Code;
 use super::loops::Role;
 
-pub const LINE_BYTES: f64 = 64.0;
+pub const LINE_BYTES: f64 = nestwise_transforms::LINE_BYTES as f64;
 /// Slopes are taken over so many iterations, far from the ends at which clamps and wraps act.
 const STEP: i64 = 1 << 10;
 const FAR: i64 = 1 << 24;

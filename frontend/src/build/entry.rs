@@ -13,6 +13,8 @@ use super::Variable;
 pub enum Source {
     Variable(Variable),
     Address(Variable),
+    /// A value that the code around the entry gives this name.
+    Given(&'static str),
     /// The length of the array that a variable gives after so many `*`.
     Length(Variable, usize),
     /// The bytes that the host compiler knows a pointer to have after it, or -1.

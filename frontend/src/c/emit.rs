@@ -5,7 +5,6 @@ use std::fmt::Write;
 use cranelift_entity::EntityRef;
 use nestwise_ir::{Affine, Atom, BinaryOp, Cond, Expr, ExprKind, Param, Type, UnaryOp};
 
-use crate::arithmetic;
 use crate::build::entry::{Address, Entry, Source};
 use crate::c::model::Model;
 use crate::c::syntax::ast::{Program, Variable};
@@ -132,6 +131,7 @@ impl Printer<'_, '_> {
         let values = &self.entry.values;
         match values.source(param) {
             Source::Variable(variable) => format!("(({}){})", values.ty(param).in_c(), self.name(*variable)),
+            Source::Given(name) => format!("(({}){name})", values.ty(param).in_c()),
             Source::Address(variable) => format!("((unsigned long)&{})", self.name(*variable)),
             Source::Length(variable, stars) => {
                 let array = format!("{}{}", "*".repeat(*stars), self.name(*variable));
@@ -150,7 +150,7 @@ impl Printer<'_, '_> {
     fn expr(&self, expr: &Expr) -> String {
         let ty = expr.ty.in_c();
         let inner = match &expr.kind {
-            ExprKind::Constant(word) if expr.ty.is_float() => match arithmetic::float(expr.ty, *word) {
+            ExprKind::Constant(word) if expr.ty.is_float() => match expr.ty.float_value(*word) {
                 value if value.is_nan() => "__builtin_nan(\"\")".to_owned(),
                 value if value.is_infinite() => {
                     format!("{}__builtin_inf()", if value < 0.0 { "-" } else { "" })

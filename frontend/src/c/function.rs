@@ -104,6 +104,7 @@ fn last_function(source: &[u8], options: &Options) -> Result<Function, Declined>
         statements,
         team: &[],
         standalone: true,
+        share: None,
     })?;
     let (name, variables) = (function.name.to_owned(), body.parameters.clone());
     Ok(Function { name, parameters, result, nest: model.nest, entry: model.entry, variables })

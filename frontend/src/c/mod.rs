@@ -6,6 +6,7 @@ mod liveness;
 mod model;
 mod patch;
 mod resume;
+mod share;
 mod sites;
 pub mod syntax;
 pub mod unit;

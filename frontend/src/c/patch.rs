@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::resume::Resume;
+use super::share::{Share, ShareCode};
 use super::sites::Found;
 use crate::Hookup;
 use crate::c::emit::{EntryCode, entry_code};
@@ -28,6 +29,8 @@ struct Entry {
     resume: Option<Resume>,
     /// The bytes of a `for` loop's first clause, and the line markers at its start and end.
     init: Option<(Range<usize>, [Vec<u8>; 2])>,
+    /// With the line markers at the start and the end of the loop's head.
+    share: Option<(ShareCode, [Vec<u8>; 2])>,
 }
 
 /// Takes patches in source order, the outer before the inner.
@@ -47,12 +50,18 @@ impl Patch {
             (start.offset as usize..last.end as usize, [marker(program, start), marker(program, last.place)])
         };
         let init = statements[0].as_loop().and_then(|inner| inner.init.as_ref());
+        let share = |share: Share| {
+            let head = [statements[0].tokens.start, statements[0].as_loop()?.body.tokens.start - 1];
+            let markers = head.map(|token| marker(program, program.tokens.list[token].place));
+            Some((share.code(program, &statements[0])?, markers))
+        };
         let entry = found.model.as_ref().ok().map(|model| Entry {
             code: entry_code(program, model),
             duplicated: found.depth == 1,
             parked: unchanging_variables(program, statements),
             resume: model.resumption.as_ref().map(|resumption| Resume::new(program, resumption)),
             init: init.map(|init| span(program.tokens.list[init.tokens.start].place, init)),
+            share: model.share.and_then(share),
         });
         let (bytes, markers) = span(statements[0].start, &statements[statements.len() - 1]);
         Patch { bytes, markers, entry }
@@ -71,13 +80,26 @@ impl<'a> Patcher<'a> {
         self.open.push(patch);
     }
 
-    pub fn hook_up(&mut self, patch: &Patch, hookup: &Hookup) {
+    /// The scope of `declarations` is the original.
+    pub fn hook_up(&mut self, patch: &Patch, hookup: &Hookup, declarations: &str) {
         let Some(entry) = &patch.entry else { return };
         self.copy_to(patch.bytes.start);
         let pieces = entry.around_original(hookup);
         let Some((last, others)) = pieces.split_last() else { return };
+        if let Some((code, markers)) = &entry.share {
+            self.insert(&code.finding[0], &markers[0]);
+            self.text.extend(&self.source[code.own_head.clone()]);
+            self.insert(&code.finding[1], &patch.markers[0]);
+            self.text.extend(&self.source[patch.bytes.start..code.own_head.start]);
+            self.insert(&code.opening, &markers[0]);
+        }
         for piece in others {
+            let piece = &format!("{piece}{declarations}");
             match (&entry.resume, &entry.init) {
+                _ if let Some((code, markers)) = &entry.share => {
+                    self.insert(&format!("{piece}{}", code.head), &markers[1]);
+                    self.text.extend(&self.source[code.own_head.end..patch.bytes.end]);
+                }
                 (Some(resume), Some((init, markers))) => {
                     self.insert(piece, &markers[0]);
                     self.text.extend(&self.source[init.clone()]);
@@ -91,7 +113,7 @@ impl<'a> Patcher<'a> {
                 }
             }
         }
-        self.insert(last, &patch.markers[1]);
+        self.insert(&format!("{last}{}", if entry.share.is_some() { " } }" } else { "" }), &patch.markers[1]);
         self.copied = patch.bytes.end;
     }
 

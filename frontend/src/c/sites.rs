@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use crate::c::liveness::Liveness;
 use crate::c::model::{Model, Region, model};
+use crate::c::share::Share;
 use crate::c::syntax::ast::{Body, Definition, ExprKind, Lost, Program, Stmt, StmtKind, Syntax, Variable};
 use crate::c::syntax::pragma::Mode;
 use crate::{Declined, Options, limits};
@@ -17,8 +18,9 @@ pub struct Found<'t, 'a> {
     pub token: usize,
     pub depth: usize,
     pub in_team: bool,
-    /// The index of the declined site around it.
+    /// The index of the site around it.
     pub parent: Option<usize>,
+    pub is_taken_apart: bool,
     /// None if the function was not read.
     pub statements: &'t [Stmt<'a>],
     /// Whether a block with declarations of ours may stand around them.
@@ -26,10 +28,19 @@ pub struct Found<'t, 'a> {
     pub model: Result<Model, Declined>,
 }
 
+/// The offset of a region's first statement, and the number of its statements.
+pub type RegionKey = (u32, usize);
+
+pub fn key_of(statements: &[Stmt]) -> RegionKey {
+    (statements.first().map_or(0, |first| first.start.offset), statements.len())
+}
+
+/// The regions in `taken_apart` are followed by those inside them, although they are modelled.
 pub fn find<'t, 'a>(
     program: &'t Program<'a>,
     options: &'t Options,
     function: &'t Definition<'a>,
+    taken_apart: &'t BTreeSet<RegionKey>,
 ) -> Vec<Found<'t, 'a>> {
     match &function.body {
         Some(Ok(body)) => {
@@ -40,6 +51,7 @@ pub fn find<'t, 'a>(
                 function,
                 body,
                 liveness,
+                taken_apart,
                 team: Vec::new(),
                 in_team: false,
                 off: function.mode.off,
@@ -60,6 +72,7 @@ pub fn find<'t, 'a>(
                     depth: 1,
                     in_team: false,
                     parent: None,
+                    is_taken_apart: false,
                     statements: &[],
                     may_be_wrapped: false,
                     model: Err(not_understood(program, *lost)),
@@ -98,6 +111,7 @@ struct Finder<'t, 'a> {
     function: &'t Definition<'a>,
     body: &'t Body<'a>,
     liveness: Liveness,
+    taken_apart: &'t BTreeSet<RegionKey>,
     team: Vec<&'t Stmt<'a>>,
     /// Also inside an `omp for` whose team is started elsewhere.
     in_team: bool,
@@ -125,19 +139,25 @@ impl<'t, 'a> Finder<'t, 'a> {
                     (result, taken) = (Ok(joined), taken + 1);
                 }
                 let failed = result.is_err();
+                let is_taken_apart = !failed && self.taken_apart.contains(&key_of(&rest[..taken]));
+                let is_share = result.as_ref().is_ok_and(|model| model.share.is_some());
                 let depth = result.as_ref().map_or(stmt.loop_depth(), |model| model.nest.depth());
                 self.found.push(Found {
                     token: first_loop(stmt),
                     depth,
-                    in_team: self.in_team,
+                    in_team: self.in_team || is_share,
                     parent: self.parent,
+                    is_taken_apart,
                     statements: &rest[..taken],
                     may_be_wrapped: !failed || self.off.is_none() && !self.is_jumped_into(stmt),
                     model: result,
                 });
-                if failed {
+                if failed || is_taken_apart {
                     let outer = self.parent.replace(self.found.len() - 1);
-                    self.descend(stmt, 0);
+                    match &rest[..taken] {
+                        [_] => self.descend(stmt, 0),
+                        joined => joined.chunks(1).for_each(|alone| self.list(alone, 0)),
+                    }
                     self.parent = outer;
                 }
             }
@@ -159,7 +179,12 @@ impl<'t, 'a> Finder<'t, 'a> {
             statements,
             team: &self.team,
             standalone: false,
+            share: if let [only] = statements { self.share_of(only) } else { None },
         })
+    }
+
+    fn share_of(&self, stmt: &Stmt<'a>) -> Option<Share> {
+        Share::of(self.program, stmt).ok().filter(|_| self.options.openmp)
     }
 
     fn descend(&mut self, stmt: &'t Stmt<'a>, mut bound: usize) {

@@ -1,16 +1,19 @@
 //! One preprocessed file, its sites, and the file rewritten to enter them.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use memchr::memmem;
 
 use super::patch::{Patch, Patcher};
-use super::sites;
+use super::share;
+use super::sites::{self, RegionKey};
 use crate::c::emit::BELIEFS;
 use crate::c::syntax::ast::{Program, Stmt, Syntax};
 use crate::c::syntax::lexer::{line_marker, may_have_loops};
+use crate::c::syntax::pragma::OpenMp;
 use crate::c::syntax::{Bodies, parse, pragma};
-use crate::{Hookup, Options, Site, limits};
+use crate::{Additions, Hookup, Options, Site, limits};
 
 /// A preprocessed C file and the loop nests in it.
 pub struct Unit {
@@ -21,6 +24,7 @@ pub struct Unit {
 #[derive(Default)]
 struct Findings {
     sites: Vec<Site>,
+    keys: Vec<RegionKey>,
     /// For each site that may be rewritten.
     patches: Vec<Option<Patch>>,
     /// The `none` of each `default(none)`, which would refuse the names that a hookup uses.
@@ -43,9 +47,24 @@ pub fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
 impl Unit {
     /// Never fails: what is not understood is left to the host compiler.
     pub fn parse(preprocessed: &[u8], options: &Options) -> Unit {
+        Unit::parse_apart(preprocessed, options, &BTreeSet::new())
+    }
+
+    /// The same file, in which the sites that `is_chosen` picks by their indices are taken apart too.
+    pub fn taken_apart(&self, options: &Options, is_chosen: impl Fn(usize) -> bool) -> Unit {
+        let chosen = (0..self.sites().len()).filter(|&at| self.sites()[at].is_taken_apart || is_chosen(at));
+        Unit::parse_apart(&self.source, options, &chosen.map(|at| self.found.keys[at]).collect())
+    }
+
+    /// Tells a site from the others, however the file is taken apart.
+    pub fn identity(&self, site: usize) -> impl Ord + Copy + use<> {
+        self.found.keys[site]
+    }
+
+    fn parse_apart(preprocessed: &[u8], options: &Options, apart: &BTreeSet<RegionKey>) -> Unit {
         let _span = tracing::debug_span!("front end").entered();
         let worthwhile = u32::try_from(preprocessed.len()).is_ok() && may_have_loops(preprocessed);
-        let found = worthwhile.then(|| on_large_stack(|| examine(preprocessed, options))).flatten();
+        let found = worthwhile.then(|| on_large_stack(|| examine(preprocessed, options, apart))).flatten();
         Unit { source: preprocessed.to_vec(), found: found.unwrap_or_default() }
     }
 
@@ -54,24 +73,20 @@ impl Unit {
         &self.found.sites
     }
 
-    /// Whether a site can be given a probe.
-    pub fn takes_probe(&self, site: usize) -> bool {
+    /// Whether a site can be given declarations.
+    pub fn takes_declarations(&self, site: usize) -> bool {
         self.found.patches[site].is_some()
     }
 
     /// Preprocessed C in which each modelled site that has a hookup tries it before its original loop.
     /// `prelude` stands before everything else.
     pub fn rewrite(&self, prelude: &[u8], hookups: &[Option<Hookup>]) -> Vec<u8> {
-        self.rewrite_with_probes(prelude, hookups, &[])
+        let additions =
+            hookups.iter().map(|hookup| Additions { hookup: hookup.clone(), ..Additions::default() });
+        self.rewrite_with(prelude, &additions.collect::<Vec<_>>())
     }
 
-    /// A probe is C declarations, whose scope is its site.
-    pub fn rewrite_with_probes(
-        &self,
-        prelude: &[u8],
-        hookups: &[Option<Hookup>],
-        probes: &[Option<String>],
-    ) -> Vec<u8> {
+    pub fn rewrite_with(&self, prelude: &[u8], additions: &[Additions]) -> Vec<u8> {
         let mut source = self.source.clone();
         for none in &self.found.strict_defaults {
             source[none.clone()].fill(b' ');
@@ -86,26 +101,32 @@ impl Unit {
         let copied = first.len() + directory.len();
         let resume = if first.is_empty() { b"# 1 \"<stdin>\"\n" } else { first };
         // As a system header, it gets no warnings.
-        let text = [&source[..copied], b"# 1 \"<nestwise>\" 3\n", BELIEFS.as_bytes(), prelude, b"\n", resume];
+        let own = ["# 1 \"<nestwise>\" 3\n", BELIEFS, share::DECLARATIONS].concat();
+        let text = [&source[..copied], own.as_bytes(), prelude, b"\n", resume];
         let mut patcher = Patcher::new(&source, copied, text.concat());
-        for (at, patch) in self.found.patches.iter().enumerate() {
+        for (patch, Additions { hookup, probe, around_original }) in self.found.patches.iter().zip(additions)
+        {
             let Some(patch) = patch else { continue };
-            probes.get(at).into_iter().flatten().for_each(|probe| patcher.wrap(patch, probe));
-            hookups.get(at).into_iter().flatten().for_each(|hookup| patcher.hook_up(patch, hookup));
+            probe.iter().for_each(|probe| patcher.wrap(patch, probe));
+            match hookup {
+                Some(hookup) => patcher.hook_up(patch, hookup, around_original.as_deref().unwrap_or("")),
+                None => around_original.iter().for_each(|declarations| patcher.wrap(patch, declarations)),
+            }
         }
         patcher.finish()
     }
 }
 
-fn examine(source: &[u8], options: &Options) -> Findings {
+fn examine(source: &[u8], options: &Options, apart: &BTreeSet<RegionKey>) -> Findings {
     let (program, _) = parse(source, options, Bodies::Needed);
     let mut findings = Findings { strict_defaults: strict_defaults(&program), ..Findings::default() };
     for function in program.functions.iter().filter(|function| function.has_loop) {
         let first_site = findings.sites.len();
-        for found in sites::find(&program, options, function) {
+        for found in sites::find(&program, options, function, apart) {
             let place = program.tokens.list[found.token].place;
             let last_token = found.statements.last().map_or(found.token, |last| last.tokens.end - 1);
             findings.patches.push(found.may_be_wrapped.then(|| Patch::new(&program, &found)));
+            findings.keys.push(sites::key_of(found.statements));
             findings.sites.push(Site {
                 file: program.tokens.files[place.file as usize].name(),
                 line: place.line,
@@ -114,6 +135,9 @@ fn examine(source: &[u8], options: &Options) -> Findings {
                 depth: found.depth,
                 parent: found.parent.map(|parent| first_site + parent),
                 threaded: found.model.is_ok() && found.statements.iter().any(starts_threads),
+                starts_usual_team: !found.in_team && found.statements.first().is_some_and(starts_usual_team),
+                shared_loops: found.statements.iter().map(shared_loops).sum(),
+                is_taken_apart: found.is_taken_apart,
                 in_team: found.in_team,
                 nest: found.model.map(|model| model.nest),
             });
@@ -124,6 +148,23 @@ fn examine(source: &[u8], options: &Options) -> Findings {
 
 fn starts_threads(stmt: &Stmt) -> bool {
     Syntax::Stmt(stmt).any(&mut |node| matches!(node, Syntax::Stmt(inner) if inner.openmp.as_ref().is_some_and(|pragma| pragma.parallel)))
+}
+
+fn starts_usual_team(stmt: &Stmt) -> bool {
+    let is_usual =
+        |pragma: &OpenMp| pragma.parallel && pragma.condition.is_none() && pragma.unmodelled.is_none();
+    stmt.openmp.as_deref().is_some_and(is_usual)
+}
+
+fn shared_loops(stmt: &Stmt) -> usize {
+    let mut count = 0;
+    Syntax::Stmt(stmt).walk(&mut |node| {
+        if let Syntax::Stmt(Stmt { openmp: Some(pragma), .. }) = node {
+            count += usize::from(pragma.shares_work && pragma.loops > 0);
+        }
+        true
+    });
+    count
 }
 
 /// Without the clause, variables are shared, as all those in an accepted `default(none)` construct were listed.

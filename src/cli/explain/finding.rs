@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use anyhow::{Context, Result};
 use nestwise_frontend::Site;
 use nestwise_kb::Precedent;
-use nestwise_optimizer::{Decision, Kept, Optimization, Optimized, Prediction, Verdict};
+use nestwise_optimizer::{Decision, Optimization, Optimized, Prediction, Verdict};
 use nestwise_toolchain::Planner;
 use nestwise_toolchain::manifest::Status;
 use serde::Serialize;
@@ -54,8 +54,8 @@ pub struct Finding {
 impl Finding {
     pub fn new(
         site: &Site,
+        decision: Option<&Decision>,
         planner: &Planner,
-        obstacle: Option<&str>,
         form: Option<Form>,
     ) -> Result<Finding> {
         let blank = Finding {
@@ -93,11 +93,8 @@ impl Finding {
             }
         };
         let place = || format!("{}:{}", site.file, site.line);
-        let decision = match obstacle {
-            Some(obstacle) => Decision::kept(Kept::Obstacle(obstacle.into())),
-            None => planner.decide(nest, site).with_context(place)?,
-        };
-        let blank = Finding { strides: by_strides(&decision), ..blank };
+        let decision = decision.with_context(place)?;
+        let blank = Finding { strides: by_strides(decision), ..blank };
         let verdict = decision.main_verdict();
         let dense = decision.dense.as_ref().filter(|dense| dense.verdict.optimized().is_some());
         let nest = dense.map_or(nest, |dense| &dense.nest);

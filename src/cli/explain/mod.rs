@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use nestwise_frontend::Unit;
+use nestwise_frontend::Site;
 use nestwise_runtime::contain;
 use nestwise_toolchain::Planner;
 use nestwise_toolchain::manifest::Status;
@@ -171,13 +171,13 @@ fn examine(
         let dialect = &preprocessed.dialect;
         let mut planner = planner(dialect, line)?;
         planner.forced = args.recipe.clone();
-        let unit = contain(|| Unit::parse(&preprocessed.text, &dialect.options))
-            .map_err(|panic| anyhow!("internal error in reading {}: {panic}", source.display()))?;
-        let wanted = |function: &String| {
+        let is_wanted = |Site { function, .. }: &Site| {
             args.function.as_ref().is_none_or(|name| name == function) || args.require.contains(function)
         };
-        for site in unit.sites().iter().filter(|site| wanted(&site.function)) {
-            findings.push(Finding::new(site, &planner, dialect.obstacle.as_deref(), args.emit)?);
+        let (unit, decisions) = contain(|| planner.decide_file(&preprocessed.text, dialect, is_wanted))
+            .map_err(|panic| anyhow!("internal error in reading {}: {panic}", source.display()))??;
+        for (site, decision) in unit.sites().iter().zip(&decisions).filter(|(site, _)| is_wanted(site)) {
+            findings.push(Finding::new(site, decision.as_ref(), &planner, args.emit)?);
         }
     }
     Ok(findings)

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use nestwise_compiler::c::{self, Build, Threads, ahead_of_time, probes};
-use nestwise_frontend::{Hookup, Site, Unit};
+use nestwise_frontend::{Additions, Hookup, Site, Unit};
 use nestwise_ir::{Affine, Nest, Node};
-use nestwise_optimizer::{Decision, Optimized, Verdict};
+use nestwise_optimizer::{Decision, Kept, Optimized, Verdict};
 
 use crate::manifest::{self, Manifest};
 use crate::{Dialect, Planner};
@@ -22,25 +22,24 @@ pub struct Source<'a> {
 }
 
 /// What the optimized sites add to a file.
-struct Additions {
+struct Code {
     prelude: String,
-    hookups: Vec<Option<Hookup>>,
+    /// For each site.
+    additions: Vec<Additions>,
     refusals: Vec<String>,
 }
 
 impl<'a> Source<'a> {
     pub fn decide(text: &[u8], dialect: &'a Dialect, planner: &Planner) -> Result<Source<'a>> {
-        let unit = Unit::parse(text, &dialect.options);
+        let (unit, decisions) = planner.decide_file(text, dialect, |_| true)?;
         for Site { file, line, .. } in planner.edited_since_tuning(unit.sites()) {
             tracing::warn!(
                 "{file}:{line}: this nest has changed since NESTWISE_KB was tuned, so it is not tuned"
             );
         }
-        let decide = |site: &Site| -> Result<Option<Decision>> {
-            let Ok(nest) = &site.nest else { return Ok(None) };
+        for (site, decision) in unit.sites().iter().zip(&decisions) {
             let place = format!("{}:{}", site.file, site.line);
-            let decision = planner.decide(nest, site).context(place.clone())?;
-            for verdict in decision.verdicts() {
+            for verdict in decision.iter().flat_map(Decision::verdicts) {
                 match verdict {
                     Verdict::Kept(why) => tracing::info!("{place}: kept: {why}"),
                     Verdict::Optimized(Optimized { versions, .. }) => {
@@ -48,26 +47,26 @@ impl<'a> Source<'a> {
                     }
                 }
             }
-            Ok(Some(decision))
-        };
-        Ok(Source { decisions: unit.sites().iter().map(decide).collect::<Result<_>>()?, unit, dialect })
+        }
+        Ok(Source { unit, dialect, decisions })
     }
 
     pub fn has_loops(&self) -> bool {
         !self.decisions.is_empty()
     }
 
-    /// Nothing when no nest is optimized.
+    /// Nothing when the source stays as it is.
     pub fn optimized(&self) -> Option<Vec<u8>> {
-        let Additions { prelude, hookups, .. } = self.additions(false);
-        hookups.iter().any(Option::is_some).then(|| self.unit.rewrite(prelude.as_bytes(), &hookups))
+        let Code { prelude, additions, .. } = self.code(false);
+        (!prelude.is_empty()).then(|| self.unit.rewrite_with(prelude.as_bytes(), &additions))
     }
 
     /// The same, with probes and a manifest.
     pub fn instrumented(&self, output: &Path) -> Result<Vec<u8>> {
-        let (sites, Additions { prelude, mut hookups, refusals }) = (self.unit.sites(), self.additions(true));
-        let has_probe =
-            |at: usize| self.unit.takes_probe(at) && (hookups[at].is_some() || !is_tiny(&sites[at]));
+        let (sites, Code { prelude, mut additions, refusals }) = (self.unit.sites(), self.code(true));
+        let has_probe = |at: usize| {
+            self.unit.takes_declarations(at) && (additions[at].hookup.is_some() || !is_tiny(&sites[at]))
+        };
         let described = sites.iter().zip(&self.decisions).enumerate();
         let manifest = Manifest {
             loops: described
@@ -82,24 +81,29 @@ impl<'a> Source<'a> {
         let bytes = manifest.to_bytes();
         let first_id = Manifest::first_id(&bytes);
         let loops = (first_id..).zip(sites);
-        let loops = loops.map(|(id, site)| probes::Loop {
-            id,
-            nest: site.nest.as_ref().ok(),
-            is_threaded: site.threaded,
-        });
+        let loops =
+            loops.map(|(id, site)| probes::Loop { id, nest: site.whole_nest(), is_threaded: site.threaded });
         let prelude =
             prelude + &probes::definitions(&loops.collect::<Vec<_>>(), &first_id.to_string(), &bytes);
 
-        let mut declarations = vec![None; sites.len()];
         for (at, probed) in manifest.loops.iter().enumerate().filter(|(_, it)| it.has_probe) {
-            let is_modelled = probed.site.nest.is_ok();
-            declarations[at] = Some(probes::probe(at, is_modelled));
-            hookups[at] = is_modelled.then(|| observed(at, hookups[at].as_ref()));
+            let is_modelled = probed.site.whole_nest().is_some();
+            let Additions { probe, hookup, .. } = &mut additions[at];
+            *probe = Some(probes::probe(at, is_modelled));
+            *hookup = is_modelled.then(|| observed(at, hookup.as_ref()));
         }
-        Ok(self.unit.rewrite_with_probes(prelude.as_bytes(), &hookups, &declarations))
+        Ok(self.unit.rewrite_with(prelude.as_bytes(), &additions))
     }
 
-    fn additions(&self, is_instrumented: bool) -> Additions {
+    /// Not in a file that a tuning found cold, which stays as it is.
+    fn notes_team(&self, site: usize) -> bool {
+        let verdicts = || self.decisions.iter().flatten().map(Decision::main_verdict);
+        let is_cold =
+            || verdicts().count() > 0 && verdicts().all(|it| matches!(it, Verdict::Kept(Kept::Cold)));
+        self.unit.sites()[site].starts_usual_team && self.unit.takes_declarations(site) && !is_cold()
+    }
+
+    fn code(&self, is_instrumented: bool) -> Code {
         let mut chosen: Vec<(usize, &Optimized)> = Vec::new();
         let mut printed = Vec::new();
         for (at, (site, decision)) in self.unit.sites().iter().zip(&self.decisions).enumerate() {
@@ -130,13 +134,22 @@ impl<'a> Source<'a> {
         let at_link_time =
             self.dialect.flags.iter().rfind(|flag| flag.starts_with("-flto") || *flag == "-fno-lto");
         let takes_assembly = at_link_time.is_none_or(|flag| flag == "-fno-lto");
-        let code = ahead_of_time(&printed, Build { architecture, isa, takes_assembly, is_instrumented });
+        let noted: Vec<bool> = (0..self.decisions.len()).map(|site| self.notes_team(site)).collect();
+        let notes_teams = noted.contains(&true);
+        let code = ahead_of_time(
+            &printed,
+            Build { architecture, isa, takes_assembly, is_instrumented, notes_teams },
+        );
         let hookup_of = |site: usize| {
             let own = chosen.iter().zip(&code.enter).filter(|((at, _), _)| *at == site);
             hookup(&own.map(|((_, optimized), enter)| (*optimized, &enter[..])).collect::<Vec<_>>())
         };
-        let hookups = (0..self.decisions.len()).map(hookup_of).collect();
-        Additions { prelude: code.prelude, hookups, refusals: code.refusals }
+        let additions = noted.iter().enumerate().map(|(site, is_noted)| Additions {
+            hookup: hookup_of(site),
+            probe: None,
+            around_original: is_noted.then(|| c::NOTE_TEAM.into()),
+        });
+        Code { additions: additions.collect(), prelude: code.prelude, refusals: code.refusals }
     }
 }
 

@@ -20,6 +20,7 @@ use rand::Rng;
 
 use crate::nests::HotNest;
 use crate::progress::Progress;
+use crate::station::Caches;
 use crate::statistics::geometric_mean;
 
 const POPULATION: usize = 8;
@@ -129,7 +130,7 @@ impl Specimen {
         let (Ok(artifact), generating) = timed(|| self.nest.compiler.generate(kernel, plan)) else {
             return Ok(None);
         };
-        let seconds = self.nest.time_evenly(&[(self.guard.clone(), artifact)])?[0];
+        let seconds = self.nest.time_evenly(&[(self.guard.clone(), artifact)], Caches::Warm)?[0];
         Ok(Some((lowering + generating, self.nest.original / seconds)))
     }
 }

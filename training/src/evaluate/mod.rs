@@ -17,6 +17,7 @@ use super::codegen::{Code, NestCompiler, on_all_cores};
 use super::nests::{Rig, hot_nests};
 use super::programs::Selection;
 use super::progress::Progress;
+use super::station::Caches;
 
 /// How long one program may run.
 const RUN_LIMIT: Duration = Duration::from_secs(120);
@@ -115,7 +116,7 @@ impl CompiledChoices {
     }
 
     fn time(self, search: &NestSearch, errors: Vec<f64>) -> Result<Score> {
-        let (nest, times) = (&search.nest, search.nest.time_evenly(&self.codes)?);
+        let (nest, times) = (&search.nest, search.nest.time_evenly(&self.codes, Caches::Warm)?);
         let speed_up = |code: Option<usize>| code.map_or(1.0, |code| nest.original / times[code]);
         let speed_ups = |(key, codes): (_, Vec<_>)| (key, codes.into_iter().map(speed_up).collect());
         Ok(Score {

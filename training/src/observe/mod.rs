@@ -173,7 +173,7 @@ impl Observer {
             .filter_map(|(&number, &time)| {
                 let id = self.shared.id(number);
                 let (manifest, described) = self.described(id)?;
-                let nest = described.site.nest.as_ref().ok()?;
+                let nest = described.site.whole_nest()?;
                 Some(BusyNest {
                     id,
                     manifest,

@@ -14,6 +14,7 @@ use serde::Serialize;
 
 use super::shared::{Class, Counts};
 use super::{BusyNest, Observer, resident_memory};
+use crate::station::Caches;
 
 /// Timing originals may add this share of the run, and these seconds.
 const SHARE_FOR_ORIGINALS: f64 = 0.04;
@@ -153,7 +154,13 @@ fn rates_at_stations(observer: &Observer) -> BTreeMap<u64, (u64, f64)> {
             remote.mapped_parts(nest, &remote.regions(nest, described.guard.as_ref()?).ok()?).ok()?;
         let limit =
             Duration::from_secs_f64(2.0 * (SECONDS_FOR_ORIGINALS + SHARE_FOR_ORIGINALS * observer.seconds));
-        Some((id, (remote.work, remote.time_original(&regions, limit, || Ok(())).ok()? / remote.work as f64)))
+        Some((
+            id,
+            (
+                remote.work,
+                remote.time_original(&regions, limit, Caches::Warm, || Ok(())).ok()? / remote.work as f64,
+            ),
+        ))
     };
     observer.busy_nests(0.0).into_iter().filter_map(rate).collect()
 }
@@ -197,7 +204,7 @@ fn loop_profiles(observer: &Observer) -> Vec<LoopProfile> {
                 .flatten()
                 .map(|text| String::from_utf8_lossy(&text).into()),
         };
-        if let (Ok(nest), Some(number)) = (&site.nest, number)
+        if let (Some(nest), Some(number)) = (site.whole_nest(), number)
             && let Some(record) = observer.shared.record(number, nest.params.len())
         {
             let classes = record.classes();

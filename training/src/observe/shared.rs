@@ -9,12 +9,14 @@ use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 
 use memmap2::MmapRaw;
 
+use crate::station::LikeEntries;
+
 const NUMBERS: usize = 1 << 14;
 const LANES: usize = 256;
 const CLASSES: usize = 16;
 const ARENA_WORDS: usize = 8 << 20;
 const LINE_BITS: u32 = 24;
-const RECORD_WORDS: usize = 4;
+const RECORD_WORDS: usize = 6;
 const CLASS_WORDS: usize = 6;
 const SECONDS_PER_RATE: f64 = 1e-9 / (1 << 20) as f64;
 
@@ -187,9 +189,9 @@ impl Record<'_> {
         self.words[0].load(Relaxed) >= CLASSES as u64 || self.words[1].load(Relaxed) != 0
     }
 
-    /// The least of the original's in the program, at the latest station's work.
-    pub fn station_seconds(&self) -> Option<f64> {
-        Some(self.words[3].load(Relaxed) as f64 * 1e-9).filter(|seconds| *seconds > 0.0)
+    pub fn entries_like_the_station(&self) -> Option<LikeEntries> {
+        let [least, total, entries] = [3, 4, 5].map(|word| self.words[word].load(Relaxed));
+        LikeEntries::new(least, total, entries)
     }
 }
 

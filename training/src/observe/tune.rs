@@ -124,7 +124,7 @@ fn hot_nests(observer: &mut Observer, options: SearchOptions, limit: Duration) -
                 frame,
                 station,
                 total: busy.time.at_stake(),
-                quickest: busy.record.station_seconds(),
+                like_entries: busy.record.entries_like_the_station(),
             },
             compiler: compilers.for_nest(nest, site, &busy.manifest.dialect, threads)?,
             site: site.clone(),
@@ -161,7 +161,7 @@ fn tuning(observer: &Observer, timed: BTreeMap<NestKey, Usage>, has_ended: bool)
     let mut nests: BTreeMap<NestKey, (f64, Vec<Sizes>)> = BTreeMap::new();
     let mut seconds_after = observer.seconds;
     for (_, described, _, number) in observer.loops().filter(|(.., number)| has_ended || number.is_some()) {
-        let Ok(nest) = &described.site.nest else { continue };
+        let Some(nest) = described.site.whole_nest() else { continue };
         let (key, seconds) =
             (NestKey::new(nest, &described.site.file, &described.site.function), observer.time(number));
         let gain = timed.get(&key).and_then(|usage| usage.timed.as_ref()).map_or(1.0, |timed| timed.speed_up);

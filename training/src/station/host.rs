@@ -17,7 +17,7 @@ use nestwise_toolchain::program::Program;
 use nestwise_toolchain::{CommandLine, Compiler};
 
 use super::process;
-use super::protocol::{Arrival, Job, Start};
+use super::protocol::{Arrival, Job, LikeEntries, Start};
 use super::serve::{OriginalRun, Server};
 
 /// Entries with fewer statement instances are too short to time.
@@ -33,8 +33,10 @@ static ORIGINAL_RUN: OnceLock<OriginalRun> = OnceLock::new();
 pub(super) struct Tally {
     nanoseconds: AtomicU64,
     station_work: AtomicU64,
-    /// The greatest work per second among entries like the station's, as the bits of a positive float.
-    best_rate: AtomicU64,
+    /// Of the entries with the station's work.
+    least_nanoseconds: AtomicU64,
+    like_nanoseconds: AtomicU64,
+    like_entries: AtomicU64,
 }
 
 struct Watch {
@@ -73,7 +75,9 @@ impl Hooks for Watch {
             if ORIGINAL_RUN.get().is_some() { 0.0 } else { contain(|| self.nest.work(frame)).unwrap_or(0.0) };
         let grown = |known: u64| (work > GROWTH * known as f64).then_some(work as u64);
         if self.tally.station_work.fetch_update(Relaxed, Relaxed, grown).is_ok() {
-            self.tally.best_rate.store(0, Relaxed);
+            self.tally.least_nanoseconds.store(u64::MAX, Relaxed);
+            self.tally.like_nanoseconds.store(0, Relaxed);
+            self.tally.like_entries.store(0, Relaxed);
             // SAFETY: our caller vouches for the frame.
             process::keeping_errno(|| unsafe { self.leave_station(frame) });
         }
@@ -88,7 +92,9 @@ impl Hooks for Watch {
         }
         self.tally.nanoseconds.fetch_add(nanoseconds, Relaxed);
         if work == self.tally.station_work.load(Relaxed) {
-            self.tally.best_rate.fetch_max((work as f64 * 1e9 / nanoseconds as f64).to_bits(), Relaxed);
+            self.tally.least_nanoseconds.fetch_min(nanoseconds, Relaxed);
+            self.tally.like_nanoseconds.fetch_add(nanoseconds, Relaxed);
+            self.tally.like_entries.fetch_add(1, Relaxed);
         }
     }
 }
@@ -127,9 +133,10 @@ impl Tally {
         self.nanoseconds.load(Relaxed) as f64 * 1e-9
     }
 
-    pub fn quickest_seconds(&self) -> Option<f64> {
-        let rate = f64::from_bits(self.best_rate.load(Relaxed));
-        (rate > 0.0).then(|| self.station_work.load(Relaxed) as f64 / rate)
+    pub fn entries_like_the_station(&self) -> Option<LikeEntries> {
+        let counters = [&self.least_nanoseconds, &self.like_nanoseconds, &self.like_entries];
+        let [least, total, entries] = counters.map(|counter| counter.load(Relaxed));
+        LikeEntries::new(least, total, entries)
     }
 }
 

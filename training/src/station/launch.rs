@@ -13,7 +13,7 @@ use nestwise_runtime::Channel;
 use nestwise_toolchain::Rejected;
 use nestwise_toolchain::program::Description;
 
-use super::protocol::{Arrival, Job, Reply, Request, Start};
+use super::protocol::{Arrival, Job, LikeEntries, Reply, Request, Start};
 use super::{HOST_COMMAND, Station};
 
 /// How much of the end of a program's standard error is shown when it fails.
@@ -33,8 +33,7 @@ pub struct Stop {
     pub station: Station,
     /// The seconds of all the site's entries in the program's own run.
     pub total: f64,
-    /// Of the quickest of those with the station's amount of work.
-    pub quickest: Option<f64>,
+    pub like_entries: Option<LikeEntries>,
 }
 
 struct Process {
@@ -92,10 +91,10 @@ impl Built {
         drop(self.process);
 
         let stops = latest.into_iter().filter_map(|(site, (frame, station))| {
-            let Reply::Tally { total, quickest } = station.ask_one(&Request::Tally).ok()?.0? else {
+            let Reply::Tally { total, like_entries } = station.ask_one(&Request::Tally).ok()?.0? else {
                 return None;
             };
-            Some(Stop { site, frame, station, total, quickest })
+            Some(Stop { site, frame, station, total, like_entries })
         });
         Ok((stops.collect(), failure.transpose()?))
     }

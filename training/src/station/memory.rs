@@ -7,10 +7,13 @@ use std::slice;
 use anyhow::{Context, Result, ensure};
 use nestwise_ir::{ArrayInfo, Guard, Nest, Region, Type};
 
+use super::Caches;
 use super::process::{self, Mapping};
 
 /// Where the flags let the last bits differ, so may one integer in this many: a comparison can flip.
 const FLIPPED_INTEGERS: usize = 1000;
+
+const LINE_BYTES: usize = nestwise_transforms::LINE_BYTES as usize;
 
 pub(super) struct Memory {
     regions: Vec<Region>,
@@ -48,16 +51,20 @@ impl Memory {
     }
 
     /// Brings back the contents at the nest's entry.
-    pub fn restore(&self) {
+    pub fn restore(&self, caches: Caches) {
         self.written
             .iter()
             .for_each(|written| written.copy(written.before.as_ptr() as usize, written.address));
+        for region in self.regions.iter().filter(|_| caches == Caches::Cold) {
+            // SAFETY: `new` was promised that the regions are mapped.
+            (region.start..region.end).step_by(LINE_BYTES).for_each(|at| unsafe { evict(at) });
+        }
     }
 
     /// Reads every line of what the nest only reads, so that no first run in a process pays for cold pages.
     pub fn warm_up(&self) {
         for region in self.regions.iter().filter(|region| !region.written) {
-            for at in (region.start..region.end).step_by(64) {
+            for at in (region.start..region.end).step_by(LINE_BYTES) {
                 // SAFETY: `new` was promised that the regions are mapped.
                 black_box(unsafe { *(at as *const u8) });
             }
@@ -84,6 +91,18 @@ impl Written {
     fn copy(&self, from: usize, to: usize) {
         // SAFETY: the three versions of the region are apart and equally long, and this process has one thread.
         unsafe { std::ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, self.before.len()) };
+    }
+}
+
+/// # Safety
+/// The address is mapped.
+unsafe fn evict(address: usize) {
+    // SAFETY: the caller's promise; no contents change.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::x86_64::_mm_clflush(address as *const u8);
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("dc civac, {}", in(reg) address);
     }
 }
 

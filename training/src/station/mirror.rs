@@ -84,8 +84,9 @@ pub fn main() -> Result<ExitCode> {
         };
         remote.read(region.start, own)
     };
-    match remote.time_original(&regions, limit, || regions.iter().filter(|it| it.written).try_for_each(fetch))
-    {
+    match remote.time_original(&regions, limit, run.caches, || {
+        regions.iter().filter(|it| it.written).try_for_each(fetch)
+    }) {
         Ok(seconds) => run.finish(seconds),
         Err(_) => process::quit(),
     }

@@ -23,7 +23,7 @@ use nestwise_runtime::Channel;
 pub use self::host::main as host_main;
 pub use self::launch::{Built, Stop};
 pub use self::mirror::{COMMAND as MIRROR_COMMAND, main as mirror_main};
-pub use self::protocol::{Job, Outcome, Pace};
+pub use self::protocol::{Caches, Job, LikeEntries, Outcome, Pace};
 use self::protocol::{Reply, Request};
 pub use self::remote::Remote;
 
@@ -43,9 +43,13 @@ impl Station {
         if let (Some(Reply::Unusable(why)), _) = self.ask_one(&Request::Prepare(guard))? {
             bail!(why);
         }
+        self.time_original_again(limit, Caches::Warm)
+    }
+
+    pub fn time_original_again(&self, limit: f64, caches: Caches) -> Result<f64> {
         let mut times = Vec::new();
         while times.len() < ORIGINAL_RUNS && times.iter().sum::<f64>() < ORIGINAL_SECONDS {
-            match self.ask_one(&Request::Original { limit })? {
+            match self.ask_one(&Request::Original { limit, caches })? {
                 (Some(Reply::Original(seconds)), _) => times.push(seconds),
                 (_, Some(libc::SIGALRM)) => bail!("its original runs for longer than the budget allows"),
                 _ => bail!("its original does not run to its end in a copy of the program"),

@@ -44,6 +44,7 @@ pub enum Request {
     /// Times the original and keeps its result.
     Original {
         limit: f64,
+        caches: Caches,
     },
     /// One [`Reply::Trial`] each, unless the process ends early.
     Trials(Vec<(Guard, Artifact)>, Pace),
@@ -51,10 +52,10 @@ pub enum Request {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
-    /// Of the program's own run: all the site's entries, and its quickest that was like the station's.
+    /// Of the program's own run: the seconds of all the site's entries.
     Tally {
         total: f64,
-        quickest: Option<f64>,
+        like_entries: Option<LikeEntries>,
     },
     Unusable(String),
     Original(f64),
@@ -80,6 +81,31 @@ pub struct Pace {
     pub original: f64,
     /// The time to beat. Without one, every variant runs equally often.
     pub best: Option<f64>,
+    pub caches: Caches,
+}
+
+/// Where a run finds the nest's data.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Caches {
+    /// As its last run left them.
+    Warm,
+    /// All in memory.
+    Cold,
+}
+
+/// The seconds of the entries in the program's own run that had the station's work.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct LikeEntries {
+    pub least: f64,
+    pub mean: f64,
+}
+
+impl LikeEntries {
+    /// From nanoseconds.
+    pub fn new(least: u64, total: u64, entries: u64) -> Option<LikeEntries> {
+        let [least, mean] = [least, total.checked_div(entries)?].map(|time| time as f64 * 1e-9);
+        (least > 0.0).then_some(LikeEntries { least, mean })
+    }
 }
 
 impl Pace {

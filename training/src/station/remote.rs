@@ -11,7 +11,7 @@ use nestwise_ir::{Guard, Nest, Region, Type};
 use nestwise_toolchain::signals;
 
 use super::memory::mapped_parts;
-use super::process;
+use super::{Caches, process};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const MOST_FRAME_WORDS: u64 = 1 << 16;
@@ -35,6 +35,7 @@ enum Order {
     SendBytes,
     WarmBytes,
     OwnBytes,
+    EvictBytes,
     ForkWorker,
     RunOriginal,
     Quit,
@@ -83,6 +84,7 @@ impl Remote {
         &self,
         regions: &[Region],
         limit: Duration,
+        caches: Caches,
         inspect: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<f64> {
         self.order(Order::ForkWorker, 0, 0)?;
@@ -90,6 +92,9 @@ impl Remote {
         for region in regions {
             let order = if region.written { Order::OwnBytes } else { Order::WarmBytes };
             self.order(order, region.start, region.end - region.start)?;
+        }
+        for region in regions.iter().filter(|_| caches == Caches::Cold) {
+            self.order(Order::EvictBytes, region.start, region.end - region.start)?;
         }
         self.order(Order::RunOriginal, 0, 0)?;
         self.socket.set_read_timeout(Some(limit))?;

@@ -12,7 +12,7 @@ use nestwise_runtime::{Artifact, pool};
 use super::host::Tally;
 use super::memory::Memory;
 use super::process::{self, Side};
-use super::protocol::{Outcome, Pace, Reply, Request};
+use super::protocol::{Caches, Outcome, Pace, Reply, Request};
 
 pub(super) struct Server<'a> {
     pub channel: Channel,
@@ -28,6 +28,7 @@ pub(super) struct Server<'a> {
 pub(super) struct OriginalRun {
     channel: Channel,
     memory: Arc<Memory>,
+    pub caches: Caches,
 }
 
 impl Server<'_> {
@@ -41,8 +42,8 @@ impl Server<'_> {
             let mut signal = None;
             match self.first_request.take().map_or_else(|| self.channel.receive(), Ok)? {
                 Request::Tally => {
-                    let (total, quickest) = (self.tally.total_seconds(), self.tally.quickest_seconds());
-                    self.channel.send(&Reply::Tally { total, quickest })?;
+                    let like_entries = self.tally.entries_like_the_station();
+                    self.channel.send(&Reply::Tally { total: self.tally.total_seconds(), like_entries })?;
                 }
                 // SAFETY: the caller's promise.
                 Request::Prepare(guard) => match unsafe { Memory::new(self.nest, &guard, self.frame) } {
@@ -53,11 +54,11 @@ impl Server<'_> {
                     let memory = prepared.clone().context("the station is not prepared")?;
                     match (process::fork_and_wait()?, request) {
                         (Side::Parent(ending), _) => signal = ending,
-                        (Side::Child, Request::Original { limit }) => {
+                        (Side::Child, Request::Original { limit, caches }) => {
                             memory.warm_up();
-                            memory.restore();
+                            memory.restore(caches);
                             process::set_alarm(limit);
-                            return Ok(OriginalRun { channel: self.channel, memory });
+                            return Ok(OriginalRun { channel: self.channel, memory, caches });
                         }
                         (Side::Child, Request::Trials(codes, pace)) => {
                             self.run_trials(&memory, &codes, pace)?;
@@ -94,7 +95,7 @@ impl Server<'_> {
         };
         let (mut least, mut spent) = (f64::INFINITY, 0.0);
         for runs in 1.. {
-            memory.restore();
+            memory.restore(pace.caches);
             process::set_alarm(pace.limit());
             let began = Instant::now();
             // SAFETY: `serve` was promised a real frame, its memory is as it was at the entry, and the code is loaded.

@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use nestwise_ir::{Access, Affine, Nest, Statement, Storage, Stride};
 
 use super::{Item, Plan};
+use crate::LINE_BYTES;
 use crate::symbols::{later, level};
 
-const LINE_BYTES: i64 = 64;
 /// Down a column.
 const ROWS_AHEAD: i64 = 16;
 /// For one access. More would fill the queue of misses.

@@ -6,7 +6,7 @@ enum {
   nestwise_sys_openat = 56, nestwise_sys_close = 57, nestwise_sys_read = 63, nestwise_sys_write = 64,
   nestwise_sys_exit = 94, nestwise_sys_clock = 113, nestwise_sys_setsid = 157, nestwise_sys_gettid = 178,
   nestwise_sys_socket = 198, nestwise_sys_connect = 203, nestwise_sys_clone = 220,
-  nestwise_sys_wait = 260, nestwise_sys_close_range = 436
+  nestwise_sys_wait = 260, nestwise_sys_statx = 291, nestwise_sys_close_range = 436
 };
 
 static long nestwise_system(long number, long a, long b, long c, long d, long e) {
@@ -23,7 +23,9 @@ static unsigned long nestwise_cycles(void) {
   return count * (2500000000UL / (rate + 1) + 1);
 }
 
+static unsigned long nestwise_thread(void) { return (unsigned long)__builtin_thread_pointer(); }
 static void nestwise_pause(void) { __asm__ __volatile__("yield"); }
+static void nestwise_evict(const volatile char *byte) { __asm__ __volatile__("dc civac, %0" : : "r"(byte) : "memory"); }
 
 static unsigned long nestwise_float_control(void) {
   unsigned long control;

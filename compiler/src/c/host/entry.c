@@ -10,7 +10,7 @@ struct nestwise_entry {
   struct nestwise_host host;
   /* 0 until it is asked for. */
   long workers;
-  int holds_pool, holds_signals;
+  int holds_pool, holds_signals, borrows_team;
   unsigned long old_signals;
   long polled;
 };

@@ -18,6 +18,7 @@ enum { nestwise_block_signals = 0, nestwise_set_signals = 2, nestwise_futex_wait
 
 /* In cycles. */
 enum { nestwise_millisecond = 1 << 21, nestwise_most_credit = 1 << 27, nestwise_longest_rest = 1 << 30 };
+enum { nestwise_team_spins_for = 8 * nestwise_millisecond };
 
 struct nestwise_pool {
   unsigned gate __attribute__((__aligned__(128)));
@@ -137,7 +138,6 @@ static void nestwise_hire(long wanted) {
   const unsigned long all = nestwise_asynchronous_signals();
   const int error = *nestwise_errno();
   unsigned long own;
-  if (pool->retiring) nestwise_join_workers();
   if (crew->hired >= wanted || !nestwise_start_thread || !nestwise_join_thread) return;
   nestwise_system(nestwise_sys_sigprocmask, nestwise_block_signals, (long)&all, (long)&own, 8, 0);
   for (; crew->hired < wanted; crew->hired++) {
@@ -147,6 +147,21 @@ static void nestwise_hire(long wanted) {
   crew->avoided_core = -1;
   nestwise_system(nestwise_sys_sigprocmask, nestwise_set_signals, (long)&own, 0, 8, 0);
   *nestwise_errno() = error;
+}
+
+static long nestwise_living_threads(void) {
+  enum { here = -100, want_links = 4, links = 4 };
+  unsigned status[64];
+  return nestwise_system(nestwise_sys_statx, here, (long)"/proc/self/task", 0, want_links, (long)status) ? 0 : status[links] - 2;
+}
+
+/* The program may have dismissed its team in order to fork, and must not get a new one. */
+static int nestwise_may_borrow_team(const struct nestwise_entry *entry) {
+  const volatile struct nestwise_idle_team *const team = &nestwise_idle_team_1;
+  return team->thread == nestwise_thread() && team->process == nestwise_pool_4.process &&
+         nestwise_cycles() - team->since < nestwise_team_spins_for && team->size == entry->workers &&
+         nestwise_ask(nestwise_most_threads, 0) == entry->workers &&
+         nestwise_living_threads() >= entry->workers + nestwise_pool_4.crew.hired;
 }
 
 static void nestwise_leave_pool(struct nestwise_entry *entry) {
@@ -161,8 +176,9 @@ static void nestwise_enter_pool(struct nestwise_entry *entry) {
   entry->holds_signals = !nestwise_system(nestwise_sys_sigprocmask, nestwise_block_signals, (long)&held, (long)&entry->old_signals, 8, 0);
   entry->holds_pool = entry->holds_signals && nestwise_lock_pool();
   entry->polled = nestwise_cycles() / nestwise_millisecond;
-  if (entry->holds_pool) nestwise_hire(entry->workers - 1);
-  else nestwise_leave_pool(entry);
+  if (!entry->holds_pool) return nestwise_leave_pool(entry);
+  if (nestwise_pool_4.retiring) nestwise_join_workers();
+  entry->borrows_team = nestwise_may_borrow_team(entry);
 }
 
 static int nestwise_signal_waits(struct nestwise_entry *entry) {
@@ -193,22 +209,53 @@ static int nestwise_pool_rests(void) {
 /* The workers share the caller's entry, so only their clocks tell them from it. */
 static void nestwise_pool_wait(const struct nestwise_host *host, long progress, long value) {
   struct nestwise_crew *const crew = &nestwise_pool_4.crew;
+  const struct nestwise_entry *const entry = (const struct nestwise_entry *)host;
   struct nestwise_seat *seat;
   unsigned long looked;
   long spins, clock;
   for (spins = 0; spins < 20000; spins++)
     if (__atomic_load_n((long *)progress, nestwise_acquire) >= value) return;
-  if (!((struct nestwise_entry *)host)->holds_pool) return nestwise_wait(host, progress, value);
+  if (!entry->holds_pool || entry->borrows_team) return nestwise_wait(host, progress, value);
   for (seat = crew->seats, clock = nestwise_own_clock(); seat < crew->seats + crew->hired; seat++)
     if (__atomic_load_n(&seat->clock, nestwise_relaxed) == clock) return nestwise_wait(host, progress, value);
   for (looked = nestwise_cycles(); __atomic_load_n((long *)progress, nestwise_acquire) < value;) nestwise_await_crew(crew, &looked);
 }
 
-static void nestwise_pool_for(const struct nestwise_host *host, long task, long env, long count, long in_order) {
+static void nestwise_run_with_crew(struct nestwise_job *job) {
   struct nestwise_pool *const pool = &nestwise_pool_4;
+  unsigned long began, ended, looked;
+  nestwise_hire(job->workers - 1);
+  nestwise_keep_workers_off(&pool->crew, job->core);
+  pool->job = job;
+  nestwise_next_round(nestwise_open);
+  began = nestwise_cycles();
+  nestwise_take_part(job, 0, nestwise_signal_waits);
+  ended = nestwise_cycles();
+  __atomic_fetch_and(&pool->gate, ~nestwise_open, nestwise_ordered);
+  for (looked = ended; __atomic_load_n(&pool->gate, nestwise_acquire) & nestwise_inside;)
+    nestwise_await_crew(&pool->crew, &looked);
+  nestwise_keep_workers_off(&pool->crew, job->core);
+  nestwise_judge_threads(ended - began, nestwise_cycles() - ended);
+}
+
+static void nestwise_part_in_team(void *shared, long worker) {
+  struct nestwise_job *const job = shared;
+  if (worker) return nestwise_leave_core(job->core, job->workers), nestwise_help(job, worker);
+  nestwise_take_part(job, 0, nestwise_signal_waits);
+  nestwise_idle_team_1.since = nestwise_cycles();
+}
+
+static void nestwise_run_with_team(struct nestwise_job *job) {
+  const unsigned long began = nestwise_cycles();
+  unsigned long ended;
+  nestwise_idle_team_1.run(nestwise_part_in_team, job);
+  ended = nestwise_idle_team_1.since;
+  nestwise_judge_threads(ended - began, nestwise_cycles() - ended);
+}
+
+static void nestwise_pool_for(const struct nestwise_host *host, long task, long env, long count, long in_order) {
   struct nestwise_entry *const entry = (struct nestwise_entry *)host;
   struct nestwise_job job __attribute__((__aligned__(64)));
-  unsigned long began, ended, looked;
   if (count <= 1 || nestwise_workers(host) == 1 || nestwise_pool_rests())
     return nestwise_serial_for(host, task, env, count, in_order);
   nestwise_begin_job(&job, host, task, env, count, in_order);
@@ -216,22 +263,10 @@ static void nestwise_pool_for(const struct nestwise_host *host, long task, long 
     if (job.stopped) nestwise_leave_pool(entry);
     job.stopped = 0;
     if (!entry->holds_pool) nestwise_enter_pool(entry);
-    if (!entry->holds_pool) {
-      nestwise_take_part(&job, 0, 0);
-      break;
-    }
     job.core = nestwise_core();
-    nestwise_keep_workers_off(&pool->crew, job.core);
-    pool->job = &job;
-    nestwise_next_round(nestwise_open);
-    began = nestwise_cycles();
-    nestwise_take_part(&job, 0, nestwise_signal_waits);
-    ended = nestwise_cycles();
-    __atomic_fetch_and(&pool->gate, ~nestwise_open, nestwise_ordered);
-    for (looked = ended; __atomic_load_n(&pool->gate, nestwise_acquire) & nestwise_inside;)
-      nestwise_await_crew(&pool->crew, &looked);
-    nestwise_keep_workers_off(&pool->crew, job.core);
-    nestwise_judge_threads(ended - began, nestwise_cycles() - ended);
+    if (!entry->holds_pool) nestwise_take_part(&job, 0, 0);
+    else if (entry->borrows_team) nestwise_run_with_team(&job);
+    else nestwise_run_with_crew(&job);
   } while (job.stopped);
   nestwise_end_job(&job);
 }

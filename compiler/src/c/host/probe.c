@@ -14,9 +14,9 @@ struct nestwise_lane { long thread, current, refusal, unused[5]; struct nestwise
 /* Of the entries whose work is within a factor of four. The rates are the least, of the original and of the versions,
    in nanoseconds for 2^20 units of work. The parameters of the first entry follow. */
 struct nestwise_class { unsigned long entries, work, rates[2], timings[2], parameters[]; };
-/* The observer's wishes, and the least time of an original with the station's work. The classes follow.
+/* The observer's wishes, and the times of the originals with the station's work. The classes follow.
    `originals` is how many entries in a row are to run the original, times the number of classes, plus their class. */
-struct nestwise_record { long originals, station_from_work, station_work, station_nanoseconds; };
+struct nestwise_record { long originals, station_from_work, station_work, least_nanoseconds, nanoseconds, entries; };
 struct nestwise_run {
   long bytes, is_tuning, used_lines, used_lanes;
   char socket[224];
@@ -151,7 +151,8 @@ static __attribute__((__noinline__)) int nestwise_observe(struct nestwise_observ
   /* A huge entry may be the only one, so it cannot wait for a wish. */
   if (wanted ? work >= wanted && nestwise_take_wish(&seen->record->station_from_work, wanted)
              : run->is_tuning && work >= nestwise_huge_work && work / 2 > seen->record->station_work) {
-    seen->record->station_work = work, seen->record->station_nanoseconds = 0;
+    seen->record->station_work = work;
+    seen->record->least_nanoseconds = seen->record->nanoseconds = seen->record->entries = 0;
     current = lane->current, *(volatile long *)&lane->current = 0;
     if (!(seen->station = nestwise_leave_station(loop, frame, work))) lane->current = current;
   }
@@ -176,8 +177,11 @@ static __attribute__((__noinline__)) int nestwise_conclude(const struct nestwise
   rate = (nanoseconds << 20) / seen->work + 1, least = seen->timed->rates + is_optimized;
   if (!*least || rate < *least) *least = rate;
   seen->timed->timings[is_optimized]++;
-  least = (unsigned long *)&seen->record->station_nanoseconds;
-  if (!is_optimized && seen->work == seen->record->station_work && (!*least || nanoseconds < *least)) *least = nanoseconds;
+  if (is_optimized || seen->work != seen->record->station_work) return 1;
+  least = (unsigned long *)&seen->record->least_nanoseconds;
+  if (!*least || nanoseconds < *least) *least = nanoseconds;
+  __atomic_fetch_add(&seen->record->nanoseconds, nanoseconds, nestwise_relaxed);
+  __atomic_fetch_add(&seen->record->entries, 1, nestwise_relaxed);
   return 1;
 }
 

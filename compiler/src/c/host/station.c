@@ -1,6 +1,6 @@
 /* A station: a copy of the program that stays at one entry of a nest, where the observer can read the nest's data
    and have its original timed. It ends with its connection. `training/src/station/remote.rs` is the other end. */
-enum { nestwise_send_bytes, nestwise_warm_bytes, nestwise_own_bytes, nestwise_fork_worker, nestwise_run_original };
+enum { nestwise_send_bytes, nestwise_warm_bytes, nestwise_own_bytes, nestwise_evict_bytes, nestwise_fork_worker, nestwise_run_original };
 
 static int nestwise_fork(void) __attribute__((__weakref__("fork")));
 static void nestwise_open_team(void (*)(void *), void *, unsigned) __attribute__((__weakref__("GOMP_parallel_start")));
@@ -27,6 +27,7 @@ static void nestwise_serve(long socket, int is_threaded) {
     case nestwise_send_bytes: nestwise_send(socket, (void *)data, request.bytes); break;
     case nestwise_warm_bytes: for (at = 0; at < request.bytes; at += 64) data[at]; break;
     case nestwise_own_bytes: for (at = 0; at < request.bytes; at += 64) data[at] = data[at]; break;
+    case nestwise_evict_bytes: for (at = 0; at < request.bytes; at += 64) nestwise_evict(data + at); break;
     case nestwise_fork_worker:
       /* The C library's fork lets LLVM's OpenMP start anew, but waits for locks that a lost thread may hold. */
       worker = is_threaded && nestwise_fork ? nestwise_fork() : nestwise_system(nestwise_sys_clone, 0, 0, 0, 0, 0);

@@ -1,6 +1,4 @@
 /* A nest with its own `omp parallel` has the team that the original would have. */
-extern int nestwise_thread_number(void) __asm__("omp_get_thread_num");
-extern int nestwise_team_size(void) __asm__("omp_get_max_threads");
 extern int nestwise_team_depth(void) __asm__("omp_get_level");
 
 /* Its references are strong, so that a static link takes these functions from the archive. */
@@ -19,6 +17,7 @@ static void nestwise_team_for(const struct nestwise_host *host, long task, long 
     if (worker) nestwise_leave_core(job.core, job.workers), nestwise_help(&job, worker);
     else nestwise_take_part(&job, 0, 0);
   }
+  if (job.workers == nestwise_team_size()) nestwise_note_team(0);
   nestwise_end_job(&job);
 }
 

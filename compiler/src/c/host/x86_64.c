@@ -6,7 +6,7 @@ enum {
   nestwise_sys_read = 0, nestwise_sys_write = 1, nestwise_sys_close = 3, nestwise_sys_socket = 41,
   nestwise_sys_connect = 42, nestwise_sys_clone = 56, nestwise_sys_wait = 61,
   nestwise_sys_setsid = 112, nestwise_sys_gettid = 186, nestwise_sys_clock = 228, nestwise_sys_exit = 231,
-  nestwise_sys_openat = 257, nestwise_sys_close_range = 436
+  nestwise_sys_openat = 257, nestwise_sys_statx = 332, nestwise_sys_close_range = 436
 };
 
 static long nestwise_system(long number, long a, long b, long c, long d, long e) {
@@ -17,7 +17,15 @@ static long nestwise_system(long number, long a, long b, long c, long d, long e)
 }
 
 static unsigned long nestwise_cycles(void) { return __builtin_ia32_rdtsc(); }
+
+static unsigned long nestwise_thread(void) {
+  unsigned long pointer;
+  __asm__("mov {%%fs:0, %0|%0, fs:0}" : "=r"(pointer));
+  return pointer;
+}
+
 static void nestwise_pause(void) { __asm__ __volatile__("pause"); }
+static void nestwise_evict(const volatile char *byte) { __asm__ __volatile__("clflush %0" : : "m"(*byte)); }
 
 static int nestwise_float_may_trap(void) {
   unsigned sse;

@@ -78,7 +78,7 @@ impl<'a> Modeller<'_, 'a> {
         let mut arguments: Vec<Number> =
             written.iter().map(|x| self.number_as(x, ty)).collect::<Modelled<_>>()?;
         let constants: Vec<_> =
-            arguments.iter().map(|x| Some(arithmetic::float(ty, arithmetic::constant(&x.expr)?))).collect();
+            arguments.iter().map(|x| Some(ty.float_value(arithmetic::constant(&x.expr)?))).collect();
         // Compilers turn these powers into arithmetic, whose last bit may differ from the library's.
         let one = self.number(ir::Expr::float(ty, 1.0), None);
         match (function, &arguments[..], &constants[..]) {

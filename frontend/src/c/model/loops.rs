@@ -30,6 +30,19 @@ pub(super) struct Limit {
     sides: Option<(Index, Index, ir::Type)>,
 }
 
+impl Limit {
+    fn with_margin(margin: Affine, condition: &Expr) -> Limit {
+        Limit {
+            margin: Poly::from(&margin),
+            until_zero: false,
+            unwrapped: Vec::new(),
+            needs: Vec::new(),
+            tokens: condition.tokens.clone(),
+            sides: None,
+        }
+    }
+}
+
 impl<'t, 'a> Modeller<'t, 'a> {
     pub(super) fn repeat(&mut self, stmt: &Stmt<'a>, inner: &Loop<'a>) -> Modelled<()> {
         self.refuse_exits(&inner.body)?;
@@ -38,7 +51,8 @@ impl<'t, 'a> Modeller<'t, 'a> {
                 self.declined("the loop does not start with a test".into(), Some("write it as a `for` loop"))
             );
         };
-        inner.init.iter().try_for_each(|init| self.statement(init))?;
+        let share_count = self.share_of(stmt).map(|share| self.start_share(share)).transpose()?;
+        inner.init.iter().filter(|_| share_count.is_none()).try_for_each(|init| self.statement(init))?;
         if !self.in_trial && self.lessons.unrolled.contains(&stmt.tokens.start) {
             return self.unroll(inner, condition);
         }
@@ -72,7 +86,10 @@ impl<'t, 'a> Modeller<'t, 'a> {
         let done = Affine::from(counter) - first.clone();
         self.context.learn(&Cond::non_negative(done.clone()));
         self.move_to(&motions, &done);
-        let (limits, tested) = self.capture(|modeller| modeller.limits(condition))?;
+        let (limits, tested) = match share_count {
+            Some(count) => (vec![Limit::with_margin(count - done.clone() - 1, condition)], Vec::new()),
+            None => self.capture(|modeller| modeller.limits(condition))?,
+        };
         self.source.at = condition.tokens.clone();
         self.steps.extend(
             assumptions(&tested, counter).ok_or_else(|| self.blocked("is not affine", Some(BOUND_REMEDY)))?,

@@ -34,6 +34,7 @@ use self::source::CSource;
 use crate::build::entry::Entry;
 use crate::build::{Builder, Exits, Modelled, build};
 use crate::c::liveness::Liveness;
+use crate::c::share::Share;
 use crate::c::syntax::ast::{Body, Definition, Program, Stmt, Syntax};
 use crate::{Declined, Options};
 
@@ -50,6 +51,8 @@ pub struct Region<'t, 'a> {
     pub team: &'t [&'t Stmt<'a>],
     /// It is a whole function, with no compiler to run code on entry.
     pub standalone: bool,
+    /// It is an `omp for` by itself, of which one thread's iterations are modelled.
+    pub share: Option<Share>,
 }
 
 pub struct Model {
@@ -61,6 +64,7 @@ pub struct Model {
     pub precondition: Option<String>,
     /// Set when the nest only counts the iterations that a search can skip.
     pub resumption: Option<Resumption>,
+    pub share: Option<Share>,
 }
 
 type Modeller<'t, 'a> = Builder<CSource<'t, 'a>>;
@@ -86,6 +90,7 @@ fn whole(region: Region) -> Result<Model, Declined> {
         beliefs: source.layout_beliefs()?,
         precondition: source.precondition,
         resumption: None,
+        share: region.share,
     })
 }
 

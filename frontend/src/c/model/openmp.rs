@@ -1,8 +1,13 @@
 //! OpenMP constructs. Each clause is honoured, or the nest is declined.
 
+use nestwise_ir::{self as ir, Affine, Cond};
+
 use super::Modeller;
 use super::accumulation::only_accumulates;
 use crate::build::Modelled;
+use crate::build::entry::Source;
+use crate::build::value::{Index, Value};
+use crate::c::share::{self, Share};
 use crate::c::syntax::ast::{ExprKind, Stmt, Syntax, Variable};
 use crate::c::syntax::pragma::OpenMp;
 use crate::c::syntax::types::Type;
@@ -11,9 +16,13 @@ impl<'a> Modeller<'_, 'a> {
     /// An OpenMP construct, as a team of one thread runs it.
     pub(super) fn construct(&mut self, stmt: &Stmt<'a>, pragma: &OpenMp<'a>) -> Modelled<()> {
         self.check_clauses(stmt, pragma)?;
-        if (pragma.shares_work || pragma.standalone) && !pragma.parallel && self.source.replicated.is_none() {
-            let reason = format!("`omp {}` belongs to a team that starts outside the nest", pragma.name);
-            return Err(self.declined(reason, Some("use `omp parallel for`")));
+        let needs_team = (pragma.shares_work || pragma.standalone) && !pragma.parallel;
+        if needs_team && self.source.replicated.is_none() && self.share_of(stmt).is_none() {
+            let obstacle = Share::of(self.source.program, stmt).err();
+            let (more, remedy) = obstacle.unwrap_or(("", "use `omp parallel for`"));
+            let reason =
+                format!("`omp {}` belongs to a team that starts outside the nest{more}", pragma.name);
+            return Err(self.declined(reason, Some(remedy)));
         }
         let assigned = self.source.assigned_in([Syntax::Stmt(stmt)]);
         let changes = |variable: &&Variable| {
@@ -44,6 +53,26 @@ impl<'a> Modeller<'_, 'a> {
         self.source.replicated = replicated;
         self.source.reductions.truncate(reductions);
         Ok(())
+    }
+
+    pub(super) fn share_of(&self, stmt: &Stmt<'a>) -> Option<Share> {
+        self.source.region.share.filter(|_| std::ptr::eq(stmt, &self.source.region.statements[0]))
+    }
+
+    /// In place of the loop's own start. Gives the number of iterations.
+    pub(super) fn start_share(&mut self, Share { counter, least, .. }: Share) -> Modelled<Affine> {
+        let info = &self.source.program.variables[counter];
+        self.declare(counter, &info.ty)?;
+        let ty = info.ty.number().unwrap_or(ir::Type::I64);
+        let first = self.values.intern(Source::Given(share::FIRST), ty, |_| format!("first {}", info.name));
+        if let Some(least) = least.filter(|least| i32::try_from(*least).is_ok()) {
+            let is_in_range = Cond::at_most(least, first);
+            self.assume(&is_in_range)?;
+            self.context.learn(&is_in_range);
+        }
+        let first = self.number(self.values.expr(first), Some(Index::exact(first)));
+        self.write(counter, Value::Number(first))?;
+        Ok(self.values.intern(Source::Given(share::COUNT), ir::Type::I64, |_| "share".into()).into())
     }
 
     fn check_clauses(&mut self, stmt: &Stmt<'a>, pragma: &OpenMp<'a>) -> Modelled<()> {

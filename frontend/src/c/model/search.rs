@@ -198,6 +198,7 @@ pub(super) fn finished(mut nest: Nest, entry: Entry, source: CSource) -> Result<
     }
     nest.abnormal_exit = true;
     Ok(Model {
+        share: None,
         nest,
         entry,
         beliefs: source.layout_beliefs()?,

@@ -85,6 +85,10 @@ impl<'t, 'a> CSource<'t, 'a> {
     /// Whether something other than its name, or another thread, may read or write it.
     pub fn is_resident(&self, variable: Variable) -> bool {
         let Some(info) = self.program.variables.get(variable) else { return false };
+        let own_directive = self.region.share.and(self.region.statements[0].openmp.as_ref());
+        if own_directive.is_some_and(|pragma| pragma.privatizes(variable)) && !self.callees_name(variable) {
+            return info.exposed;
+        }
         let shared = self.region.team.first().is_some_and(|team| info.declared_at <= team.tokens.start)
             && !self.region.team.iter().any(|stmt| {
                 let counts = |inner: &crate::c::syntax::ast::Loop| {
@@ -94,6 +98,11 @@ impl<'t, 'a> CSource<'t, 'a> {
                     || stmt.as_loop().is_some_and(counts)
             });
         !info.automatic || info.exposed || shared && info.assigned
+    }
+
+    fn callees_name(&self, variable: Variable) -> bool {
+        let code = self.program.with_callees(Syntax::Stmt(&self.region.statements[0]));
+        code.into_iter().skip(1).any(|callee| callee.mentions(variable))
     }
 
     /// gcc gives a task the value of a shared scalar, unless something takes the scalar's address.

@@ -84,6 +84,8 @@ pub struct OpenMp<'a> {
     pub shares_work: bool,
     pub simd: bool,
     pub no_wait: bool,
+    /// A thread's iterations may be other than one run of neighbours.
+    pub has_chunks: bool,
     /// It belongs to no statement.
     pub standalone: bool,
     /// The construct or clause that running on one thread, in order, does not reproduce.
@@ -168,7 +170,8 @@ impl<'a> OpenMp<'a> {
                 ["parallel", ":", condition @ ..] | condition => self.condition = Some(condition.join(" ")),
             },
             "nowait" => self.no_wait = true,
-            "," | "barrier" | "default" | "shared" | "schedule" => {}
+            "schedule" => self.has_chunks = arguments != ["static"],
+            "," | "barrier" | "default" | "shared" => {}
             "aligned" | "safelen" | "simdlen" | "order" | "nontemporal" | "bind" => {}
             _ => {
                 self.detached |= matches!(word, "target" | "teams" | "task" | "taskloop" | "metadirective");
