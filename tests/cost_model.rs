@@ -2,7 +2,9 @@
 
 use nestwise_compiler::{Backend, Isa};
 use nestwise_features::Shapes;
+use nestwise_features::demand::{Data, Workload};
 use nestwise_frontend::{Options, Unit};
+use nestwise_optimizer::cost::CostModel;
 use nestwise_optimizer::cost::{CostModel, Observation, observe};
 use nestwise_optimizer::{AnalysedNest, Baseline, HostCompiler, Prediction, Recipes, Situation, optimize};
 use nestwise_transforms::Recipe;
@@ -62,8 +64,18 @@ fn the_largest_term_names_the_bottleneck() {
     assert_eq!(largest_term(sums, "normal", &[1000, 1000]), "latency chains");
     let sweep = "for (int i = 0; i < n; i++) c[i] += a[i];";
     assert!(largest_term(sweep, "vectorize(lane, 2)", &[20_000_000]).ends_with("traffic"));
-    let short_rows = "for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) rows[i][j] *= 2;";
-    assert_eq!(largest_term(short_rows, "vectorize(lane, 1)", &[100_000, 3]), "inspected rows");
+}
+
+#[test]
+fn scattered_rows_cost_more_to_inspect_than_short_ones_to_compute() {
+    let nest = nest("for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) rows[i][j] *= 2;");
+    let (recipe, frame) =
+        ("vectorize(lane, 1)".parse().unwrap(), Shapes::of(&nest).frame(|at| [1000, 8][at]));
+    let sketch = situation(&recipe, &frame, 1).sketch(&nest.plan(&recipe).unwrap());
+    let seconds = |data| {
+        CostModel::built_in().predict(&sketch, &Workload { frame: &frame, is_rough: false, threads: 1, data })
+    };
+    assert!(seconds(Data::SCATTERED) > 5.0 * seconds(Data::DENSE));
 }
 
 #[test]

@@ -231,6 +231,22 @@ fn a_nest_inside_a_team_counts_on_no_threads() {
 }
 
 #[test]
+fn gcc_is_not_bound_by_the_floating_point_pragmas_of_clang() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "loops.c",
+        "#pragma float_control(precise, on)
+        float total(int n, float *a) { float s = 0; for (int i = 0; i < n; i++) s += a[i]; return s; }",
+    );
+    let choice = |compiler: &str| {
+        explain(&sandbox, "--json -O2 -ffast-math").env("NESTWISE_CC", compiler).json()["nests"][0]["choice"]
+            .take()
+    };
+    assert_eq!(choice("gcc"), "sizes");
+    common::clang().inspect(|clang| assert_ne!(choice(clang), "sizes"));
+}
+
+#[test]
 fn it_starts_with_a_summary_points_at_the_blocker_and_lists_the_conditions() {
     let text = explain(&sandbox(), "-O2").text();
     assert!(text.lines().next().unwrap().ends_with("and 1 declined under `nestwise cc`."), "{text}");

@@ -103,3 +103,10 @@ fn too_hard_for_the_solver() {
     };
     is_declined_for("divisions", "", &format!("{loops} a[(0 {}) % 97] += a[(0 {}) % 89];", sum(1), sum(3)));
 }
+
+#[test]
+fn remainders_of_several_multiples_of_a_counter() {
+    let body = "for (int j = n; j < 100 * n; j++)
+        if (j % 256 >= n && 3 * j % 256 <= 200 * n && 5 * j % 128 >= n) a[0] += b[j % 256 + 3 * j % 256 + 5 * j % 128];";
+    is_declined_for("two multiples", "", body);
+}

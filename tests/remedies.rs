@@ -147,8 +147,20 @@ const CASES: &[[&str; 4]] = &[
     [
         "`omp parallel for`",
         "-fopenmp",
+        "\n#pragma omp for simd\nFOR a[i] = 1;",
+        "\n#pragma omp parallel for simd\nFOR a[i] = 1;",
+    ],
+    [
+        "`omp parallel for`",
+        "-fopenmp",
+        "\n#pragma omp for\nfor (int i = 0; i < n; i += 2) a[i] = 1;",
+        "\n#pragma omp parallel for\nfor (int i = 0; i < n; i += 2) a[i] = 1;",
+    ],
+    [
+        "drop its `schedule`",
+        "-fopenmp",
+        "\n#pragma omp for schedule(dynamic)\nFOR a[i] = 1;",
         "\n#pragma omp for\nFOR a[i] = 1;",
-        "\n#pragma omp parallel for\nFOR a[i] = 1;",
     ],
     [
         "under `omp for`",

@@ -11,7 +11,8 @@ use std::ops::Range;
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
-use crate::memory::{load, stride_in};
+use crate::memory::{OwnMemory, Reader, Survey, load, stride_in};
+use crate::ordered_rows::Stretches;
 use crate::{Affine, Array, ArrayInfo, Atom, Extent, Guard, Nest, PARAM_LIMIT, Scan, Storage, Stride, Type};
 
 const POINTER_BYTES: u32 = size_of::<usize>() as u32;
@@ -44,10 +45,15 @@ impl Guard {
     /// Row tables, and the boxes of index arrays that are admitted, must be readable.
     #[inline]
     pub unsafe fn passes_within(&self, nest: &Nest, frame: &[u64], admits: &mut impl Admits) -> bool {
-        let mut footprint = Footprint::default();
+        let mut blocks = SmallVec::new();
+        let mut footprint = Footprint::new(&mut blocks);
         // SAFETY: the caller's promise.
-        let read = |ty, address| unsafe { load(ty, address) };
-        footprint.fill(self, nest, frame, &read, admits).is_some() && footprint.lies_apart(self, nest)
+        let read = unsafe { OwnMemory::new() };
+        let Some(values) = footprint.fill(self, nest, frame, &read, admits) else { return false };
+        let needs_list =
+            !footprint.tables.is_empty() && footprint.has_ordered_rows(self, &values, &read).is_none();
+        (!needs_list || footprint.list_rows(self, &values, &read).is_some())
+            && footprint.lies_apart(self, nest)
     }
 
     /// Whether [`Guard::passes`] may call `malloc`.
@@ -76,8 +82,10 @@ impl Guard {
         frame: &[u64],
         read: &impl Fn(Type, u64) -> u64,
     ) -> Option<Vec<Region>> {
-        let mut footprint = Footprint::default();
-        footprint.fill(self, nest, frame, read, &mut |_: Array, _: &[Dimension], _| true)?;
+        let mut blocks = SmallVec::new();
+        let mut footprint = Footprint::new(&mut blocks);
+        let values = footprint.fill(self, nest, frame, read, &mut |_: Array, _: &[Dimension], _| true)?;
+        footprint.list_rows(self, &values, read)?;
         let blocks = footprint.blocks.iter().map(|block| block.region);
         Some(blocks.chain(footprint.rows.iter().map(|row| row.region)).collect())
     }
@@ -104,6 +112,16 @@ struct Block {
     shape: Shape,
 }
 
+/// The entries of a table of rows that are read.
+struct Table {
+    /// Its index in the guard.
+    extent: usize,
+    least: i64,
+    greatest: i64,
+    /// The first array that is a field of the same records.
+    owner: Array,
+}
+
 struct Row {
     /// Covers whole records.
     region: Region,
@@ -112,9 +130,10 @@ struct Row {
     meets_itself: bool,
 }
 
-#[derive(Default)]
-struct Footprint {
-    blocks: SmallVec<[Block; INLINE_BLOCKS]>,
+struct Footprint<'b> {
+    /// Borrowed, since it is large and the thread's stack may be small.
+    blocks: &'b mut SmallVec<[Block; INLINE_BLOCKS]>,
+    tables: Vec<Table>,
     rows: Vec<Row>,
 }
 
@@ -144,12 +163,11 @@ impl Values<'_> {
         self.frame[self.nest.frame_word_of(array)]
     }
 
-    fn scan(
-        &self,
-        scan: &Scan,
-        read: &impl Fn(Type, u64) -> u64,
-        admits: &mut impl Admits,
-    ) -> Option<[i64; 2]> {
+    fn entry_address(&self, table: Array, row: i64) -> u64 {
+        self.address(table).wrapping_add_signed(row * i64::from(POINTER_BYTES))
+    }
+
+    fn scan(&self, scan: &Scan, read: &impl Reader, admits: &mut impl Admits) -> Option<[i64; 2]> {
         let info = &self.nest.arrays[scan.array];
         let Storage::Strided(strides) = &info.storage else { return None };
         let Some(shape) = self.shape(&scan.ranges, strides, None)? else { return Some([0, -1]) };
@@ -161,15 +179,17 @@ impl Values<'_> {
             [rows, columns] => (rows, columns),
             _ => return None,
         };
-        let (mut least, mut greatest, mut descends) = (i64::MAX, i64::MIN, false);
-        for row in rows.least..=rows.greatest {
-            let row = base.wrapping_add_signed(row * rows.stride);
-            for column in columns.least..=columns.greatest {
-                let value = read(info.element, row.wrapping_add_signed(column * columns.stride)) as i64;
-                descends |= value < greatest;
-                (least, greatest) = (least.min(value), greatest.max(value));
-            }
-        }
+        let (count, first) =
+            (columns.greatest - columns.least + 1, base.wrapping_add_signed(columns.least * columns.stride));
+        let (count, last_row) = match columns.stride.checked_mul(count) == Some(rows.stride) {
+            true => (count.checked_mul(rows.greatest - rows.least + 1)?, rows.least),
+            false => (count, rows.greatest),
+        };
+        let of_row = |row: i64| {
+            read.survey(info.element, first.wrapping_add_signed(row * rows.stride), columns.stride, count)
+        };
+        let Survey { least, greatest, descends } =
+            (rows.least..=last_row).map(of_row).fold(Survey::EMPTY, Survey::followed_by);
         let wrapped = info.element == Type::U64 && least < 0;
         let usable = is_bounded(least) && is_bounded(greatest) && !wrapped && !(scan.ascending && descends);
         usable.then_some([least, greatest])
@@ -183,7 +203,6 @@ impl Values<'_> {
         row: Option<i64>,
     ) -> Option<Option<Shape>> {
         let leaf = |atom: &Atom| self.leaf(atom, row);
-        let ranges = ranges.get(usize::from(row.is_some())..)?;
         if ranges.len() != strides.len() {
             return None;
         }
@@ -199,17 +218,20 @@ impl Values<'_> {
     }
 }
 
-impl Footprint {
-    /// In place, since it is large and the thread's stack may be small.
+impl<'b> Footprint<'b> {
+    fn new(blocks: &'b mut SmallVec<[Block; INLINE_BLOCKS]>) -> Footprint<'b> {
+        Footprint { blocks, tables: Vec::new(), rows: Vec::new() }
+    }
+
     #[inline]
-    fn fill(
+    fn fill<'a>(
         &mut self,
         guard: &Guard,
-        nest: &Nest,
-        frame: &[u64],
-        read: &impl Fn(Type, u64) -> u64,
+        nest: &'a Nest,
+        frame: &'a [u64],
+        read: &impl Reader,
         admits: &mut impl Admits,
-    ) -> Option<()> {
+    ) -> Option<Values<'a>> {
         let mut values = Values { nest, frame, scanned: SmallVec::new() };
         if !guard.bounded.iter().all(|&param| values.leaf(&Atom::Param(param), None).is_some_and(is_bounded))
         {
@@ -222,7 +244,7 @@ impl Footprint {
         if !guard.condition.evaluate(&|atom| values.leaf(atom, None))? {
             return None;
         }
-        for extent in &guard.extents {
+        for (at, extent) in guard.extents.iter().enumerate() {
             if !extent.touched.evaluate(&|atom| values.leaf(atom, None))? {
                 continue;
             }
@@ -236,7 +258,7 @@ impl Footprint {
                         self.add_block(extent.array, extent.written, bytes, address, shape);
                     }
                 }
-                Storage::Rows(strides) => self.add_rows(&values, extent, strides, read)?,
+                Storage::Rows(_) => self.add_table(&values, at, extent)?,
                 Storage::Watched(size) if address != 0 => {
                     let bytes = bytes_of(address, &[], *size)?;
                     self.add_block(extent.array, false, bytes, address, Shape::new());
@@ -244,7 +266,7 @@ impl Footprint {
                 Storage::Watched(_) | Storage::Local { .. } => {}
             }
         }
-        Some(())
+        Some(values)
     }
 
     fn add_block(&mut self, array: Array, written: bool, bytes: Range<usize>, address: u64, shape: Shape) {
@@ -252,35 +274,73 @@ impl Footprint {
         self.blocks.push(Block { region, address, shape });
     }
 
-    fn add_rows(
-        &mut self,
-        values: &Values,
-        extent: &Extent,
-        strides: &[Stride],
-        read: &impl Fn(Type, u64) -> u64,
-    ) -> Option<()> {
+    fn add_table(&mut self, values: &Values, at: usize, extent: &Extent) -> Option<()> {
         let leaf = |atom: &Atom| values.leaf(atom, None);
         let (least, greatest) = extent.ranges.first()?;
         let (least, greatest) = (least.evaluate(&leaf)?, greatest.evaluate(&leaf)?);
         if least > greatest {
             return Some(());
         }
-        let (array, written) = (extent.array, extent.written);
-        let (info, table) = (&values.nest.arrays[array], values.address(array));
+        let (array, info, table) =
+            (extent.array, &values.nest.arrays[extent.array], values.address(extent.array));
         let entries = [Dimension { least, greatest, stride: POINTER_BYTES.into() }];
         self.add_block(array, false, bytes_of(table, &entries, POINTER_BYTES)?, table, Shape::new());
         let mut fields = values.nest.arrays.iter();
         let owner = fields.find(|(other, field)| same_record(info, field) && values.address(*other) == table);
-        let owner = owner.map_or(array, |(first_field, _)| first_field);
-        for index in least..=greatest {
-            let Some(shape) = values.shape(&extent.ranges, strides, Some(index))? else { continue };
-            let address = read(Type::U64, table.wrapping_add_signed(index * entries[0].stride));
-            let Range { start, end } = bytes_of(address, &shape, unit_bytes(info))?;
-            self.rows.push(Row {
-                region: Region { array, start, end, written },
-                identity: (owner, index),
-                meets_itself: written && meets_itself(shape, unit_bytes(info)),
-            });
+        self.tables.push(Table {
+            extent: at,
+            least,
+            greatest,
+            owner: owner.map_or(array, |(first, _)| first),
+        });
+        Some(())
+    }
+
+    /// Nothing if the rows must be listed.
+    fn has_ordered_rows(&self, guard: &Guard, values: &Values, read: &impl Reader) -> Option<()> {
+        let mut earlier = Vec::new();
+        for table in &self.tables {
+            let Extent { array, written, across_rows, .. } = &guard.extents[table.extent];
+            let (info, first) = (&values.nest.arrays[*array], values.entry_address(*array, table.least));
+            let Storage::Rows(strides) = &info.storage else { return None };
+            let shape = values.shape(across_rows.as_ref()?, strides, None)??;
+            let address =
+                move |at: u64| read.element(Type::U64, first + at * u64::from(POINTER_BYTES)) as i64;
+            let count = table.greatest.abs_diff(table.least) + 1;
+            let rows = Stretches::new(address, count, reach_of(&shape, unit_bytes(info))?, *written)?;
+            (!rows.written || rows.are_apart() && !meets_itself(shape, unit_bytes(info))).then_some(())?;
+            for Block { region, .. } in
+                self.blocks.iter().filter(|block| rows.written || block.region.written)
+            {
+                let bytes = region.start.try_into().ok()?..region.end.try_into().ok()?;
+                rows.surely_miss(&Stretches::new(|_| 0, 1, bytes, region.written)?).then_some(())?;
+            }
+            let is_harmless = |(owner, other): &(Array, Stretches<_>)| {
+                *owner == table.owner && rows.has_bounds_of(other)
+                    || !rows.written && !other.written
+                    || rows.surely_miss(other)
+            };
+            earlier.iter().all(is_harmless).then_some(())?;
+            earlier.push((table.owner, rows));
+        }
+        Some(())
+    }
+
+    fn list_rows(&mut self, guard: &Guard, values: &Values, read: &impl Reader) -> Option<()> {
+        for table in &self.tables {
+            let &Extent { array, written, ref ranges, .. } = &guard.extents[table.extent];
+            let info = &values.nest.arrays[array];
+            let Storage::Rows(strides) = &info.storage else { return None };
+            for index in table.least..=table.greatest {
+                let Some(shape) = values.shape(&ranges[1..], strides, Some(index))? else { continue };
+                let address = read.element(Type::U64, values.entry_address(array, index));
+                let Range { start, end } = bytes_of(address, &shape, unit_bytes(info))?;
+                self.rows.push(Row {
+                    region: Region { array, start, end, written },
+                    identity: (table.owner, index),
+                    meets_itself: written && meets_itself(shape, unit_bytes(info)),
+                });
+            }
         }
         Some(())
     }
@@ -389,15 +449,20 @@ fn meets_itself(mut shape: Shape, unit_bytes: u32) -> bool {
 }
 
 fn bytes_of(address: u64, shape: &[Dimension], unit_bytes: u32) -> Option<Range<usize>> {
-    let (mut start, mut end) = (address, address.checked_add(unit_bytes.into())?);
-    let (mut below, mut above) = (0i64, 0i64);
+    let Range { start, end } = reach_of(shape, unit_bytes)?;
+    let (start, end) = (address.checked_add_signed(start)?, address.checked_add_signed(end)?);
+    Some(start.try_into().ok()?..end.try_into().ok()?)
+}
+
+/// The bytes of a box, from its address.
+fn reach_of(shape: &[Dimension], unit_bytes: u32) -> Option<Range<i64>> {
+    let (mut below, mut above) = (0i64, i64::from(unit_bytes));
     for dimension in shape {
         let a = dimension.least.checked_mul(dimension.stride)?;
         let b = dimension.greatest.checked_mul(dimension.stride)?;
         (below, above) = (below.checked_add(a.min(b))?, above.checked_add(a.max(b))?);
     }
-    (start, end) = (start.checked_add_signed(below)?, end.checked_add_signed(above)?);
-    Some(start.try_into().ok()?..end.try_into().ok()?)
+    Some(below..above)
 }
 
 fn is_bounded(value: i64) -> bool {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Affine, Array, Cond, Param, RowByRow};
+use crate::{Affine, Array, Cond, Nest, Param, RowByRow, Storage, Stride, Type};
 
 /// Generated code computes bounds and subscripts in 64 bits, which is exact for parameters below this.
 pub const PARAM_LIMIT: i64 = 1 << 40;
@@ -37,6 +37,15 @@ pub struct Scan {
     pub ascending: bool,
 }
 
+impl Scan {
+    /// Only neighbouring `int`s whose order does not matter do.
+    pub fn runs_in_vectors(&self, nest: &Nest) -> bool {
+        let info = &nest.arrays[self.array];
+        let are_neighbours = matches!(&info.storage, Storage::Strided(strides) if strides.last() == Some(&Stride::Constant(4)));
+        info.element == Type::I32 && are_neighbours && !self.ascending
+    }
+}
+
 /// A box around the elements of an array that the nest may touch. Watched arrays have one too.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Extent {
@@ -47,4 +56,6 @@ pub struct Extent {
     /// The least and greatest value of each subscript. For an array of rows the table entries in the
     /// first range count as read, and the other ranges may mention counter 0, which is the row.
     pub ranges: Vec<(Affine, Affine)>,
+    /// For an array of rows, ranges that hold those of every row. With them, rows in order need no list.
+    pub across_rows: Option<Vec<(Affine, Affine)>>,
 }

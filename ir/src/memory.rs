@@ -42,3 +42,77 @@ pub(crate) fn stride_in(frame: &[u64], stride: Stride) -> i64 {
         Stride::Param(param) => frame[param.index()] as i64,
     }
 }
+
+/// Where a guard finds index arrays and tables of rows.
+pub(crate) trait Reader {
+    fn element(&self, ty: Type, address: u64) -> u64;
+
+    /// The least and the greatest of so many elements, and whether one is less than an earlier one.
+    fn survey(&self, ty: Type, first: u64, stride: i64, count: i64) -> Survey {
+        survey_each(self, ty, first, stride, count)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Survey {
+    pub least: i64,
+    pub greatest: i64,
+    pub descends: bool,
+}
+
+impl Survey {
+    pub const EMPTY: Survey = Survey { least: i64::MAX, greatest: i64::MIN, descends: false };
+
+    pub fn followed_by(self, next: Survey) -> Survey {
+        Survey {
+            least: self.least.min(next.least),
+            greatest: self.greatest.max(next.greatest),
+            descends: self.descends | next.descends | (next.least < self.greatest),
+        }
+    }
+}
+
+fn survey_each(reader: &(impl Reader + ?Sized), ty: Type, first: u64, stride: i64, count: i64) -> Survey {
+    let values = (0..count).map(|at| reader.element(ty, first.wrapping_add_signed(at * stride)) as i64);
+    let surveys = values.map(|value| Survey { least: value, greatest: value, descends: false });
+    surveys.fold(Survey::EMPTY, Survey::followed_by)
+}
+
+impl<F: Fn(Type, u64) -> u64> Reader for F {
+    fn element(&self, ty: Type, address: u64) -> u64 {
+        self(ty, address)
+    }
+}
+
+pub(crate) struct OwnMemory(());
+
+impl OwnMemory {
+    /// # Safety
+    /// All that it is asked for must be readable.
+    pub unsafe fn new() -> OwnMemory {
+        OwnMemory(())
+    }
+}
+
+impl Reader for OwnMemory {
+    #[inline]
+    fn element(&self, ty: Type, address: u64) -> u64 {
+        // SAFETY: `new` was promised this.
+        unsafe { load(ty, address) }
+    }
+
+    /// The usual index array is taken in vectors.
+    fn survey(&self, ty: Type, first: u64, stride: i64, count: i64) -> Survey {
+        if ty != Type::I32 || stride != 4 || count < 1 {
+            return survey_each(self, ty, first, stride, count);
+        }
+        // SAFETY: `new` was promised this.
+        let at = |index: usize| unsafe { (first as *const i32).add(index).read_unaligned() };
+        let (mut least, mut greatest, mut descents) = (at(0), at(0), 0);
+        for index in 1..count as usize {
+            (least, greatest) = (least.min(at(index)), greatest.max(at(index)));
+            descents |= -i32::from(at(index) < at(index - 1));
+        }
+        Survey { least: least.into(), greatest: greatest.into(), descends: descents != 0 }
+    }
+}

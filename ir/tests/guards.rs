@@ -10,6 +10,7 @@ fn guard(extents: &[(bool, &[(i64, i64)])]) -> Guard {
         written: *written,
         touched: Cond::TRUE,
         ranges: ranges.iter().map(|&(least, greatest)| (least.into(), greatest.into())).collect(),
+        across_rows: None,
     });
     let extents = extents.collect();
     Guard {

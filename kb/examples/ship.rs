@@ -1,4 +1,4 @@
-//! Makes the shipped knowledge: `ship TRAINED.nwkb OUT.nwkb`. The new trials replace those of their machine.
+//! Makes the shipped knowledge: `ship TRAINED.nwkb OUT.nwkb`. The new trials replace their kernels' from the same machine.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
@@ -13,9 +13,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let [trained, output] = &arguments[..] else { return Err("usage: ship TRAINED.nwkb OUT.nwkb".into()) };
     let new = Archive::read(Path::new(trained))?.instances();
-    let machines: BTreeSet<_> = new.iter().map(|instance| instance.conditions.machine.clone()).collect();
+    let origin =
+        |instance: &Instance| (instance.conditions.machine.clone(), instance.subject.program.clone());
+    let retrained: BTreeSet<_> = new.iter().map(origin).collect();
     let mut old = Archive::built_in().instances();
-    old.retain(|instance| !machines.contains(&instance.conditions.machine));
+    old.retain(|instance| !retrained.contains(&origin(instance)));
 
     let mut searches: BTreeMap<_, Vec<Instance>> = BTreeMap::new();
     for instance in old.into_iter().chain(new) {

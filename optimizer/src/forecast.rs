@@ -114,6 +114,7 @@ impl<'a> Forecast<'a> {
         let adverse = [
             (self.is_unchecked && usual.threads > 1, Workload { threads: 1, ..usual }),
             (self.is_unchecked && self.depends_on_data(), Workload { data: Data::SPARSE, ..usual }),
+            (self.is_unchecked && version.inspects_rows(), Workload { data: Data::SCATTERED, ..usual }),
             (
                 self.situation.is_ahead_of_time() && self.situation.baseline.is_threaded,
                 Workload { threads: MANY_THREADS, ..usual },

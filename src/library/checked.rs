@@ -43,7 +43,13 @@ impl Checker {
                 bounded: guard.bounded.clone(),
                 scans: guard.scans[..at].to_vec(),
                 condition: Cond::TRUE,
-                extents: vec![Extent { array: scan.array, written: false, touched: Cond::TRUE, ranges }],
+                extents: vec![Extent {
+                    array: scan.array,
+                    written: false,
+                    touched: Cond::TRUE,
+                    ranges,
+                    across_rows: None,
+                }],
                 may_coincide: Vec::new(),
                 row_by_row: None,
             }

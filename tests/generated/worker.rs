@@ -66,6 +66,7 @@ struct Trial<'a> {
     unit: &'a Unit,
     rewritten: Hosted,
     /// By variant.
+    has_shares: bool,
     expected: Vec<Vec<u64>>,
 }
 
@@ -119,9 +120,11 @@ fn try_program(job: &Job) -> Result<()> {
     options.char_is_unsigned = std::ffi::c_char::MIN == 0;
     options.permissions.contract = text.contains("// flags: -ffast-math");
     options.permissions.reassociate = options.permissions.contract;
+    options.openmp = text.contains("// flags: -fopenmp");
+    let flags: &[&str] = if options.openmp { &["-fopenmp"] } else { &[] };
     let preprocessed =
         hosted::output_of(hosted::compiler().args(["-E", "-I"]).arg(&job.headers).arg(&job.source))?;
-    let original = Hosted::build(&preprocessed, &job.support, &[])?;
+    let original = Hosted::build(&preprocessed, &job.support, flags)?;
     let expected = (0..VARIANTS).map(|variant| original.log(variant, &|_, _| false)).collect();
     count("programs");
 
@@ -130,6 +133,9 @@ fn try_program(job: &Job) -> Result<()> {
     let mut nests = Vec::new();
     for (index, site) in unit.sites().iter().enumerate().filter(|(_, site)| site.function == "kernel") {
         count(if site.nest.is_ok() { "nests modelled" } else { "nests declined" });
+        if site.nest.is_ok() && site.shared_loops > 0 {
+            count("shares modelled");
+        }
         if job.explain {
             eprintln!(
                 "{}",
@@ -146,8 +152,8 @@ fn try_program(job: &Job) -> Result<()> {
         }
     }
     let hooks = nests.iter().map(|&(site, _)| (site, hosted::enter_text(site)));
-    let rewritten = Hosted::build(&rewrite(&unit, hosted::PRELUDE, hooks), &job.support, &[])?;
-    let trial = Trial { job, unit: &unit, rewritten, expected };
+    let rewritten = Hosted::build(&rewrite(&unit, hosted::PRELUDE, hooks), &job.support, flags)?;
+    let trial = Trial { job, unit: &unit, rewritten, expected, has_shares: options.openmp };
     trial.compare("rewritten source", &[])?;
 
     stage("analysis");
@@ -362,7 +368,7 @@ impl Trial<'_> {
             guard,
             kernels: std::slice::from_ref(kernel),
             threads: match subject.site % 2 {
-                _ if !openmp => Threads::None,
+                _ if !openmp || self.has_shares => Threads::None,
                 0 => Threads::Pool,
                 _ => Threads::Team,
             },
@@ -378,12 +384,15 @@ impl Trial<'_> {
             },
         );
         let hooks = kernels.iter().map(|(subject, ..)| subject.site).zip(added.enter);
-        // The programs' own pragmas were dormant for the front end, and may be wrong.
+        // A program's own `simd` was dormant for the front end, and may be wrong.
         let source =
-            String::from_utf8(rewrite(self.unit, "/*prelude*/", hooks))?.replace("#pragma omp", "//");
+            String::from_utf8(rewrite(self.unit, "/*prelude*/", hooks))?.replace("#pragma omp simd", "//");
         let source = source.replacen("/*prelude*/", &added.prelude, 1);
-        let program =
-            Hosted::build(source.as_bytes(), &self.job.support, if openmp { &["-fopenmp"] } else { &[] })?;
+        let program = Hosted::build(
+            source.as_bytes(),
+            &self.job.support,
+            if openmp || self.has_shares { &["-fopenmp"] } else { &[] },
+        )?;
         count("stage: ahead of time");
         (0..)
             .zip(&self.expected)

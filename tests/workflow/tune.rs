@@ -126,3 +126,35 @@ fn a_tuning_of_the_first_format_opens_whole() {
     assert!(timed[0].0.recipe.as_ref().unwrap().to_string().contains("vectorize(lane, 8)"));
     assert_eq!((timed[0].0.speed_up.round(), timed[0].1[0].parameters[0]), (21.0, 160));
 }
+
+/// The loops that copy hide the gain of the one that divides, unless the region is taken apart.
+#[test]
+fn the_loops_of_a_kept_region_are_profiled_and_tuned_one_by_one() {
+    let copy = "\n#pragma omp for\nfor (int i = 0; i < n; i++) memcpy(to + i * 64L, from + i * 64L, 256);";
+    let source = format!(
+        "#include <string.h>
+        enum {{ N = 20000 }};
+        float a[64 * N], b[64 * N], c[N];
+        __attribute__((noinline)) void step(int n, float *to, float *from, float *ratio) {{
+        #pragma omp parallel
+            {{ {copy}{copy}{copy}
+        #pragma omp for
+                for (int i = 0; i < n; i++) ratio[i] = (i + ratio[i]) / (ratio[i] + 2) / (ratio[i] + 3);
+            }}
+        }}
+        int main(int argc, char **argv) {{ for (volatile int r = 0; r < 100; r++) step(N * argc, a, b, c); }}"
+    );
+    let sandbox = program(&source, "gcc -O2 -fopenmp");
+    let profile = crate::profile_of(&sandbox, "./app");
+    let of_step = profile["loops"].as_array().unwrap().iter().filter(|it| it["function"] == "step");
+    let mut loops: Vec<_> = of_step.collect();
+    loops.sort_by_key(|it| (it["line"].as_u64(), it["entries"].as_u64()));
+    assert_eq!((loops.len(), &loops[0]["status"]), (5, &"kept".into()), "{profile}");
+    assert!(loops[4]["ran_optimized"].as_u64() > Some(0), "{profile}");
+
+    shell(&sandbox, "OMP_WAIT_POLICY=passive nestwise tune --trials 3 --save app.nwkb -- ./app").succeeds();
+    let tuned =
+        shell(&sandbox, "NESTWISE_KB=app.nwkb nestwise explain --json --function step app.c -O2 -fopenmp")
+            .json();
+    assert_eq!(tuned["nests"].as_array().unwrap().len(), 5, "{tuned}");
+}

@@ -99,9 +99,13 @@ fn derive_with(
     for (array, info) in &nest.arrays {
         match info.storage {
             Storage::Local { .. } => {}
-            Storage::Watched(_) => {
-                guard.extents.push(Extent { array, written: false, touched: Cond::TRUE, ranges: vec![] })
-            }
+            Storage::Watched(_) => guard.extents.push(Extent {
+                array,
+                written: false,
+                touched: Cond::TRUE,
+                ranges: vec![],
+                across_rows: None,
+            }),
             _ => guard.extents.extend(survey.extent(&Ranges { isl, known: &known }, nest, array)?),
         }
     }
@@ -249,15 +253,19 @@ impl Survey {
         if has_rows && self.surely_reached(ranges, array, &[0])?.is_none() {
             return Err(cannot_inspect(nest, array));
         }
+        let whole_range = |dimension: usize| ranges.extremes(ranges.values(&sites, &[dimension])?, false);
         let range = |dimension: usize| match has_rows && dimension > 0 {
             true => ranges.extremes(ranges.values(&sites, &[0, dimension])?, true),
-            false => ranges.extremes(ranges.values(&sites, &[dimension])?, false),
+            false => whole_range(dimension),
         };
         Ok(Some(Extent {
             array,
             written: own.iter().any(|site| site.written),
             touched: ranges.touched(&ranges.values(&sites, &[])?)?,
             ranges: (0..nest.arrays[array].rank()).map(range).collect::<Result<_, _>>()?,
+            across_rows: has_rows
+                .then(|| (1..nest.arrays[array].rank()).map(whole_range).collect::<Result<_, _>>().ok())
+                .flatten(),
         }))
     }
 }

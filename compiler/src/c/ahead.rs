@@ -97,6 +97,7 @@ pub fn ahead_of_time(sites: &[Site], build: Build) -> AheadOfTime {
         (build.is_instrumented, include_str!("host/probe_inline.c")),
         (build.is_instrumented, QUICK_TO_COMPILE),
         (true, include_str!("guard.c")),
+        (nests.iter().any(|nest| !nest.guard.scans.is_empty()), include_str!("guard_scan.c")),
         (nests.iter().any(|nest| nest.has_rows()), include_str!("guard_rows.c")),
     ];
     let mut unit = Unit::new(build.architecture);

@@ -1,4 +1,4 @@
-//! Prints a [`Guard`] as a C function that decides as [`Guard::passes`] does, on `guard.c` and `guard_rows.c`.
+//! Prints a [`Guard`] as a C function that decides as [`Guard::passes`] does, on the `guard*.c` files.
 //!
 //! Extent `n` has its dimensions in `shape<n>` and its bytes in `span<n>`; for rows, those of the table.
 //! An overflow sets `failed`, which is tested before any load that depends on the result.
@@ -109,17 +109,26 @@ impl Printer<'_> {
         let refused = self
             .unit
             .refusal(|| format!("the elements of {} {order}are out of range", self.nest.quoted(scan.array)));
+        let start = format!("{address} + {offset} + m * {rows}.stride");
+        let in_vectors = match scan.runs_in_vectors(self.nest) {
+            true => format!(
+                " + nestwise_scan_ints({start} + 4 * {columns}.least, \
+                 {columns}.greatest - {columns}.least + 1, &low, &high)"
+            ),
+            false => String::new(),
+        };
         self.line(&format!(
             "{{
     const struct nestwise_dimension shape[] = {shape};
     if (nestwise_span_of(&failed, {address}, {offset}, shape, {rank}, {bytes}).end && !failed) {{
-      long m, n, descends = 0;
-      {least} = {}, {greatest} = {};
-      for (m = {rows}.least; m <= {rows}.greatest; m++) for (n = {columns}.least; n <= {columns}.greatest; n++) {{
-        const long value = *({element}_u *)({address} + {offset} + m * {rows}.stride + n * {columns}.stride);
+      long m, n, descends = 0, low = {}, high = {};
+      {least} = low, {greatest} = high;
+      for (m = {rows}.least; m <= {rows}.greatest; m++) for (n = {columns}.least{in_vectors}; n <= {columns}.greatest; n++) {{
+        const long value = *({element}_u *)({start} + n * {columns}.stride);
         descends |= value < {greatest};
         {least} = nestwise_min({least}, value), {greatest} = nestwise_max({greatest}, value);
       }}
+      {least} = nestwise_min({least}, low), {greatest} = nestwise_max({greatest}, high);
       if ({refusal}) return {refused};
     }}
   }}",
@@ -229,6 +238,7 @@ impl Printer<'_> {
         if tables.is_empty() {
             return;
         }
+        self.ordered_rows(&tables);
         self.line("long room = 0, count = 0, row;");
         for (n, ..) in &tables {
             let entries = format!("(span{n}.end - span{n}.start) / 8");
@@ -269,6 +279,39 @@ impl Printer<'_> {
             let names: Vec<String> = tables.iter().map(|(_, extent, _)| nest.quoted(extent.array)).collect();
             format!("rows of {} overlap each other or another array", names.join(", "))
         });
+    }
+
+    /// Passes at once where the quick proof holds.
+    fn ordered_rows(&mut self, tables: &[(usize, &Extent, &Vec<Stride>)]) {
+        let (mut declarations, mut tests) = (String::new(), Vec::new());
+        for (at, &(n, extent, strides)) in tables.iter().enumerate() {
+            let Some(ranges) = &extent.across_rows else { return };
+            let (info, shape) = (&self.nest.arrays[extent.array], self.shape(ranges, strides));
+            let (rank, bytes, written) = (strides.len(), unit_bytes(info), u8::from(extent.written));
+            declarations += &format!(
+                "    struct nestwise_stretches rows{n};\n    const struct nestwise_dimension widest{n}[] = {shape};\n"
+            );
+            tests.push(format!(
+                "nestwise_survey_rows(&rows{n}, span{n}, widest{n}, {rank}, {bytes}, {written})"
+            ));
+            for (m, other) in self.guard.extents.iter().enumerate() {
+                let is_written = self.writes_block(other);
+                let test =
+                    || format!("nestwise_surely_miss_block(&rows{n}, span{m}, {})", u8::from(is_written));
+                tests.extend((extent.written || is_written).then(test));
+            }
+            for (m, other, _) in tables[..at].iter().filter(|other| extent.written || other.1.written) {
+                let records = info.record.zip(self.nest.arrays[other.array].record);
+                let has_same_ranges =
+                    extent.ranges[0] == other.ranges[0] && extent.across_rows == other.across_rows;
+                let same_rows = match records.is_some_and(|(a, b)| a.id == b.id) && has_same_ranges {
+                    true => format!("{} == {} || ", self.address(extent.array), self.address(other.array)),
+                    false => String::new(),
+                };
+                tests.push(format!("({same_rows}nestwise_surely_miss(&rows{n}, &rows{m}))"));
+            }
+        }
+        self.line(&format!("{{\n{declarations}    if (!failed && {}) return 1;\n  }}", tests.join(" && ")));
     }
 
     /// The initializer of an array of dimensions, which C does not allow to be empty.

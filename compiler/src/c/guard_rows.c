@@ -65,3 +65,46 @@ static int nestwise_has_elements(const struct nestwise_dimension *shape, int ran
   return 1;
 }
 
+
+/* The quick proof of `ir/src/ordered_rows.rs`. A block is one stretch at address 0. */
+typedef long nestwise_address __attribute__((__may_alias__, __aligned__(1)));
+struct nestwise_stretches { const nestwise_address *addresses; long count, below, above, start, end, least_step; int written; };
+
+static const long nestwise_no_address = 0;
+
+static __attribute__((__noinline__)) int nestwise_survey_rows(
+    struct nestwise_stretches *rows, struct nestwise_span table, const struct nestwise_dimension *shape, int rank, long unit, int written) {
+  const unsigned long middle = 1UL << 62;
+  const nestwise_address *const addresses = (const nestwise_address *)table.start;
+  const long count = (table.end - table.start) / 8;
+  long n, least, greatest, least_step = -1UL >> 1;
+  int failed = 0;
+  struct nestwise_span reach;
+  *rows = (struct nestwise_stretches){addresses, count};
+  if (!count) return 1;
+  if (!(reach = nestwise_span_of(&failed, middle, 0, shape, rank, unit)).end) return 0;
+  for (least = greatest = addresses[0], n = 1; n < count; n++) {
+    least = nestwise_min(least, addresses[n]), greatest = nestwise_max(greatest, addresses[n]);
+    least_step = nestwise_min(least_step, (unsigned long)addresses[n] - addresses[n - 1]);
+  }
+  rows->below = reach.start - middle, rows->above = reach.end - middle, rows->least_step = least_step, rows->written = written;
+  rows->start = nestwise_add(&failed, least, rows->below), rows->end = nestwise_add(&failed, greatest, rows->above);
+  return !failed && least >= 0 && rows->start >= 0 &&
+         (!written || least_step >= rows->above - rows->below && !nestwise_meets_itself(shape, shape, rank, unit));
+}
+
+static __attribute__((__noinline__)) int nestwise_surely_miss(const struct nestwise_stretches *a, const struct nestwise_stretches *b) {
+  long m = 0, n = 0;
+  if (!a->written && !b->written || a->end <= b->start || b->end <= a->start) return 1;
+  while (a->least_step >= 0 && b->least_step >= 0 && m < a->count && n < b->count) {
+    if (a->addresses[m] + a->above <= b->addresses[n] + b->below) m++;
+    else if (b->addresses[n] + b->above <= a->addresses[m] + a->below) n++;
+    else break;
+  }
+  return m == a->count || n == b->count;
+}
+
+static __attribute__((__noinline__)) int nestwise_surely_miss_block(const struct nestwise_stretches *rows, struct nestwise_span span, int written) {
+  const struct nestwise_stretches block = {&nestwise_no_address, 1, span.start, span.end, span.start, span.end, 0, written};
+  return block.end >= 0 && nestwise_surely_miss(rows, &block);
+}

@@ -196,7 +196,12 @@ fn random_guard(random: &mut ChaCha8Rng) -> (Nest, Guard) {
         if let Some(last) = guard.extents.last().filter(|_| random.random()) {
             guard.may_coincide.push((last.array, array));
         }
-        guard.extents.push(Extent { array, written: !watched && random.random_ratio(2, 3), touched, ranges });
+        let in_last_row = |(least, greatest): &(Affine, Affine)| {
+            (least.clone(), greatest.substitute(Counter::from_u32(0), &param(1)))
+        };
+        let across_rows = rows.then(|| ranges[1..].iter().map(in_last_row).collect());
+        let written = !watched && random.random_ratio(2, 3);
+        guard.extents.push(Extent { array, written, touched, ranges, across_rows });
     }
     (nest, guard)
 }
@@ -205,6 +210,75 @@ fn random_guard(random: &mut ChaCha8Rng) -> (Nest, Guard) {
 fn printed_guards_decide_as_the_evaluated_ones_do() {
     let mut random = ChaCha8Rng::seed_from_u64(1);
     let cases: Vec<_> = (0..40).map(|_| random_guard(&mut random)).collect();
+    with_printed_guards(&cases, |compiler, enter| {
+        let mut passed = 0;
+        for round in 0..20_000 {
+            let (nest, guard) = &cases[round % cases.len()];
+            let indices = [(); 4].map(|()| random.random_range(-1..4i32));
+            let mut tables = [(); 8].map(|()| 0x10000 + 128 * random.random_range(0..60u64));
+            tables.chunks_mut(4).filter(|_| random.random()).for_each(<[u64]>::sort);
+            let mut frame = vec![random.random_range(-1..4i64) as u64, random.random_range(-1..4i64) as u64];
+            frame.push(*[0, 1, 2, 3, 5, 1 << 40, 1 << 62, u64::MAX].choose(&mut random).unwrap());
+            frame.push(*[0, 16, 48, 80, 80, -80, i64::MAX / 2].choose(&mut random).unwrap() as u64);
+            frame.push(indices.as_ptr() as u64);
+            frame.extend(nest.arrays.values().skip(1).map(|array| match array.storage {
+                Storage::Rows(_) => tables[4 * random.random_range(0..2)..].as_ptr() as u64,
+                _ => 0x10000 + *[0, 0, 4, 16, 64, 512, 1024].choose(&mut random).unwrap(),
+            }));
+            // SAFETY: only the index array and the tables are read, within their four elements.
+            let (expected, actual) =
+                unsafe { (guard.passes(nest, &frame), enter(round % cases.len(), frame.as_ptr())) };
+            let mut listing = guard.clone();
+            listing.extents.iter_mut().for_each(|extent| extent.across_rows = None);
+            // SAFETY: as above.
+            let if_listed = unsafe { listing.passes(nest, &frame) };
+            // The list takes a record's fields as one stretch, however far apart they are.
+            assert!(if_listed == expected || frame[3] == i64::MAX as u64 / 2, "{frame:x?}\n{guard:?}");
+            // Near overflow the printed guard may refuse a little sooner.
+            let expected = expected && (actual != 0 || frame[3] != i64::MAX as u64 / 2);
+            assert_eq!(actual != 0, expected, "{compiler}: {frame:x?}\n{:?}\n{guard:?}", nest.arrays);
+            passed += usize::from(expected);
+        }
+        assert!((2000..18_000).contains(&passed), "{passed} passed");
+    });
+}
+
+#[test]
+fn a_scan_in_vectors_finds_the_extremes_wherever_they_are() {
+    let (mut nest, mut guard) = (Nest::default(), always());
+    let [last, least, greatest] =
+        [(); 3].map(|()| nest.params.push(ParamInfo { name: "n".into(), ty: Type::I64 }));
+    let storage = Storage::Strided(vec![Stride::Constant(4)]);
+    let array = nest.arrays.push(ArrayInfo {
+        name: "a".into(),
+        element: Type::I32,
+        storage,
+        live_out: true,
+        record: None,
+    });
+    guard.scans.push(Scan { array, ranges: vec![(1.into(), last.into())], ascending: false });
+    guard.condition =
+        Cond::all([Cond::equal(least, Param::from_u32(3)), Cond::equal(greatest, Param::from_u32(4))]);
+    let cases = [(nest, guard)];
+    with_printed_guards(&cases, |compiler, enter| {
+        let mut random = ChaCha8Rng::seed_from_u64(2);
+        for last in (1..40).cycle().take(2000) {
+            let indices = [(); 41].map(|()| random.random::<i32>());
+            let [least, greatest] = [indices[1..=last].iter().min(), indices[1..=last].iter().max()];
+            let frame =
+                [last as u64, *least.unwrap() as u64, *greatest.unwrap() as u64, indices.as_ptr() as u64];
+            // SAFETY: only the indices are read.
+            let passes = unsafe { [cases[0].1.passes(&cases[0].0, &frame), enter(0, frame.as_ptr()) != 0] };
+            assert_eq!(passes, [true; 2], "{compiler}: {indices:?}, {last}");
+        }
+    });
+}
+
+/// `test` gets each compiler's name, and a function of a case's index and a frame.
+fn with_printed_guards(
+    cases: &[(Nest, Guard)],
+    mut test: impl FnMut(&str, unsafe extern "C" fn(usize, *const u64) -> i32),
+) {
     let kernels = [kernel(Isa::Baseline, [Builder::default()])];
     let nests: Vec<_> = cases
         .iter()
@@ -228,27 +302,6 @@ fn printed_guards_decide_as_the_evaluated_ones_do() {
         // SAFETY: it is defined above.
         let enter =
             unsafe { library.get::<unsafe extern "C" fn(usize, *const u64) -> i32>(b"enter") }.unwrap();
-        let mut passed = 0;
-        for round in 0..20_000 {
-            let (nest, guard) = &cases[round % cases.len()];
-            let indices = [(); 4].map(|()| random.random_range(-1..4i32));
-            let tables = [(); 8].map(|()| 0x10000 + 128 * random.random_range(0..60u64));
-            let mut frame = vec![random.random_range(-1..4i64) as u64, random.random_range(-1..4i64) as u64];
-            frame.push(*[0, 1, 2, 3, 5, 1 << 40, 1 << 62, u64::MAX].choose(&mut random).unwrap());
-            frame.push(*[0, 16, 48, 80, 80, -80, i64::MAX / 2].choose(&mut random).unwrap() as u64);
-            frame.push(indices.as_ptr() as u64);
-            frame.extend(nest.arrays.values().skip(1).map(|array| match array.storage {
-                Storage::Rows(_) => tables[4 * random.random_range(0..2)..].as_ptr() as u64,
-                _ => 0x10000 + *[0, 0, 4, 16, 64, 512, 1024].choose(&mut random).unwrap(),
-            }));
-            // SAFETY: only the index array and the tables are read, within their four elements.
-            let (expected, actual) =
-                unsafe { (guard.passes(nest, &frame), enter(round % cases.len(), frame.as_ptr())) };
-            // Near overflow the printed guard may refuse a little sooner.
-            let expected = expected && (actual != 0 || frame[3] != i64::MAX as u64 / 2);
-            assert_eq!(actual != 0, expected, "{compiler}: {frame:x?}\n{:?}\n{guard:?}", nest.arrays);
-            passed += usize::from(expected);
-        }
-        assert!((2000..18_000).contains(&passed), "{passed} passed");
+        test(compiler, *enter);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use nestwise_ir::{Access, Affine, Array, Atom, Nest, Statement};
 use nestwise_transforms::symbols::{depth_of, level, offset};
-use nestwise_transforms::{Home, VectorUnit, linear};
+use nestwise_transforms::{Home, Prefetch, VectorUnit, linear, prefetches};
 
 use super::instructions::{Instructions, instructions};
 use super::loops::{Domain, Level};
@@ -79,6 +79,15 @@ impl Body {
 impl Code<'_> {
     pub fn lane(&self) -> Option<usize> {
         self.levels.iter().position(Level::is_vector)
+    }
+
+    pub fn prefetch_requests(&self) -> Vec<Prefetch> {
+        let widths: Vec<i64> = self.levels.iter().map(|level| level.width as i64).collect();
+        if self.prefetches {
+            prefetches(self.nest, self.statements.iter().copied(), &widths)
+        } else {
+            Vec::new()
+        }
     }
 
     pub fn all_loops(&self) -> Loops {

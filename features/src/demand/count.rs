@@ -46,7 +46,8 @@ impl Sketch {
         let mut entry = [0.0; Term::COUNT];
         entry[Term::Scratch as usize] = scratch / PAGE_BYTES;
         for (term, extents) in &self.inspections {
-            entry[*term as usize] += product(extents, workload);
+            let is_spared = *term == Term::InspectedRows && !workload.data.has_scattered_rows;
+            entry[if is_spared { Term::OrderedRows } else { *term } as usize] += product(extents, workload);
         }
 
         let mut runs: Vec<Run> = self.bodies.iter().map(|body| Run::new(body, workload)).collect();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use nestwise_ir::{Access, BinaryOp, Expr, ExprKind, MathFunction, Statement};
 use nestwise_transforms::symbols::{later, level};
-use nestwise_transforms::{Movement, elements_apart, movement, ordered_terms, prefetches};
+use nestwise_transforms::{Movement, elements_apart, movement, ordered_terms};
 
 use super::Term;
 use super::body::{Code, Loops, bit, depth_inside};
@@ -250,11 +250,13 @@ impl<'a> Lister<'a> {
     }
 
     fn prefetches(&mut self) {
-        let code = self.code;
-        if code.prefetches {
-            let widths: Vec<i64> = code.levels.iter().map(|level| level.width as i64).collect();
-            let requests = prefetches(code.nest, code.statements.iter().copied(), &widths);
-            self.add_at(Term::Prefetches, 0, widths.len(), requests.len() as f64);
+        if self.code.prefetches {
+            self.add_at(
+                Term::Prefetches,
+                0,
+                self.code.levels.len(),
+                self.code.prefetch_requests().len() as f64,
+            );
         }
     }
 

@@ -56,14 +56,21 @@ pub struct Data {
     pub density: f64,
     /// The iterations of a loop whose bounds are read from an array.
     pub row_length: f64,
+    /// The rows of tables do not follow each other in memory, so the guard has to sort them.
+    pub has_scattered_rows: bool,
 }
 
 impl Data {
-    pub const DENSE: Data = Data { density: 1.0, row_length: 16.0 };
-    pub const SPARSE: Data = Data { density: 0.02, row_length: 3.0 };
+    pub const DENSE: Data = Data { density: 1.0, row_length: 16.0, has_scattered_rows: false };
+    pub const SPARSE: Data = Data { density: 0.02, row_length: 3.0, ..Data::DENSE };
+    pub const SCATTERED: Data = Data { has_scattered_rows: true, ..Data::DENSE };
 }
 
 impl Sketch {
+    pub fn inspects_rows(&self) -> bool {
+        self.inspections.iter().any(|(term, _)| *term == Term::InspectedRows)
+    }
+
     pub fn depends_on_data(&self) -> bool {
         self.bodies.iter().any(|body| body.skipped_from.is_some() || body.domain.is_indirect())
     }

@@ -194,7 +194,8 @@ fn inspections(nest: &Nest, guard: &Guard, is_compiled: bool) -> Vec<(Term, Vec<
         if extents.iter().any(is_of_data) {
             extents.extend(guard.scans[0].ranges.iter().map(length));
         }
-        inspections.push((Term::ScannedIndices, extents));
+        let term = if scan.runs_in_vectors(nest) { Term::VectorScans } else { Term::ScannedIndices };
+        inspections.push((term, extents));
     }
     let tables =
         guard.extents.iter().filter(|extent| matches!(nest.arrays[extent.array].storage, Storage::Rows(_)));

@@ -20,6 +20,7 @@ pub struct Reference {
     /// Fields of one record count as its first.
     pub array: usize,
     pub is_written: bool,
+    pub is_prefetched: bool,
     element_bytes: f64,
     /// Innermost first.
     dimensions: Vec<Dimension>,
@@ -57,7 +58,12 @@ pub fn references(code: &Code, accesses: Vec<&Access>) -> Vec<Reference> {
         let terms: Vec<_> = access.subscripts.iter().map(Affine::terms).collect();
         groups.entry((first_field(code.nest, access), terms)).or_default().push(access);
     }
-    groups.into_iter().map(|((array, _), group)| Reference::new(code, array, &group)).collect()
+    let requests = code.prefetch_requests();
+    let reference = |((array, _), group): (_, Vec<&Access>)| Reference {
+        is_prefetched: requests.iter().any(|request| request.element.array == group[0].array),
+        ..Reference::new(code, array, &group)
+    };
+    groups.into_iter().map(reference).collect()
 }
 
 fn first_field(nest: &Nest, access: &Access) -> usize {
@@ -99,6 +105,7 @@ impl Reference {
         Reference {
             array,
             is_written: code.statements.iter().any(|statement| group.contains(&&statement.target)),
+            is_prefetched: false,
             element_bytes,
             dimensions,
             buffer: match code.homes.get(&first.array) {

@@ -30,6 +30,7 @@ const LINES_TO_CATCH_ON: f64 = 16.0;
 struct Touched {
     all: Footprint,
     written_lines: f64,
+    prefetched_lines: f64,
 }
 
 /// Of all the bodies in one iteration of a loop, in lines.
@@ -84,6 +85,7 @@ fn touched(run: &Run, workload: &Workload, by_array: &mut [f64], shared: &mut [S
                 lines += footprint.lines;
                 touched.all.runs += footprint.runs;
                 touched.written_lines += if reference.is_written { footprint.lines } else { 0.0 };
+                touched.prefetched_lines += if reference.is_prefetched { footprint.lines } else { 0.0 };
             }
             let greatest = &mut by_array[number * array_count + of_array[0].array];
             *greatest = greatest.max(lines);
@@ -127,12 +129,10 @@ fn count_rows_from_memory(run: &Run, touched: &[Touched], workload: &Workload, c
     let evicted = if workload.is_rough { EVICTED_BETWEEN_ENTRIES * touched[0].all.lines } else { 0.0 };
     let cold = lines * runs_per_line(touched);
     let interleaved = lines.max(evicted) * interleaved_per_line(run, touched);
-    if counts[Term::Prefetches as usize] > 0.0 {
-        counts[Term::PrefetchedRows as usize] += cold + interleaved;
-    } else {
-        counts[Term::ColdRows as usize] += cold;
-        counts[Term::InterleavedRows as usize] += interleaved;
-    }
+    let prefetched = touched[0].prefetched_lines / touched[0].all.lines.max(f64::MIN_POSITIVE);
+    counts[Term::PrefetchedRows as usize] += prefetched * (cold + interleaved);
+    counts[Term::ColdRows as usize] += (1.0 - prefetched) * cold;
+    counts[Term::InterleavedRows as usize] += (1.0 - prefetched) * interleaved;
 }
 
 /// Rows that follow each other in memory are one run only if they are taken one at a time.

@@ -37,6 +37,9 @@ pub fn plus(text: &str, offset: i64) -> String {
 impl Generator {
     pub(super) fn counted_loop(&mut self) -> Vec<Node> {
         let level = self.counters.len();
+        if level == 0 && self.style.shares {
+            return vec![self.shared_loop()];
+        }
         if level + 2 <= self.style.depth && (level > 0 || !self.style.time_loop) && self.odd() {
             return vec![self.flat_loop()];
         }
@@ -47,7 +50,7 @@ impl Generator {
             return vec![Node::line("if ($0)", [self.data_condition()]).around(self.counted_loop())];
         }
         let (mut nodes, mut header, counter) = self.header();
-        if self.odd() && header.starts_with("for") {
+        if self.odd() && !self.style.shares && header.starts_with("for") {
             header = format!("_Pragma(\"omp simd\") {header}");
         }
         let is_time = !counter.in_subscripts;
@@ -59,6 +62,27 @@ impl Generator {
         self.counters.pop();
         nodes.push(Node::line(header, []).around(body));
         nodes
+    }
+
+    /// Some have a step or a schedule that gives a thread more than one run of iterations.
+    fn shared_loop(&mut self) -> Node {
+        let (size, ty) =
+            (self.pick(&self.sizes.clone()), self.pick(&["int", "int", "long", "size_t", "short"]));
+        let (least, n) = (self.pick(&[0, 0, 1, 2]), format!("MAX({}, 0)", size.signed));
+        let is_declared = self.chance(0.6);
+        let i = if is_declared { self.fresh("i") } else { self.outer_variable("i", ty, false).name };
+        let start = if is_declared { format!("{ty} {i}") } else { i.clone() };
+        let header = match self.below(6) {
+            0 if ty != "size_t" => format!("{start} = {n} - 1; {i} >= {least}; {i}--"),
+            1 if ty != "size_t" => format!("{start} = {least}; {i} <= {n} - 1; {i} += 1"),
+            2 => format!("{start} = {least}; {i} < {n}; {i} += 2"),
+            _ => format!("{start} = {least}; {i} < {n}; ++{i}"),
+        };
+        let clauses = self.pick(&["", "", " nowait", " schedule(static)", " schedule(static, 2)"]);
+        self.counters.push(Counter { least, ..Counter::from_zero(&i, size) });
+        let body = self.block();
+        self.counters.pop();
+        Node::line(format!("_Pragma(\"omp for{clauses}\") for ({header})"), []).around(body)
     }
 
     /// Two loops written as one.

@@ -52,6 +52,8 @@ struct Style {
     licensed: bool,
     /// No statement has two calls that may fail, in an order that C leaves open, so `errno` is a result.
     orders_errors: bool,
+    /// Outermost loops are an `omp for`, of which the program runs one thread's share.
+    shares: bool,
 }
 
 #[derive(Clone)]
@@ -101,6 +103,7 @@ pub fn program(seed: u64) -> Program {
         time_loop: depth > 1 && rng.random_bool(0.25),
         licensed,
         orders_errors: !licensed && rng.random_bool(0.15),
+        shares: !licensed && rng.random_bool(0.08),
     };
     let helpers = HELPERS.map(|(name, text)| Declaration { global: text.into(), ..named(name) });
     let mut generator = Generator {
@@ -118,10 +121,14 @@ pub fn program(seed: u64) -> Program {
     };
     generator.declare_sizes();
     generator.declare_scalars();
+    if style.shares {
+        generator.declare_team();
+    }
     let body = generator.block();
     generator.declare_arrays();
     let settings = match (licensed, generator.chance(0.2)) {
         (true, _) => "// flags: -ffast-math\n",
+        _ if style.shares => "// flags: -fopenmp\n",
         (false, true) => "// flags: -fwrapv\n",
         (false, false) => "",
     };
@@ -207,6 +214,14 @@ impl Generator {
         };
         self.declarations.push(declaration);
         text
+    }
+
+    /// gcc asks these two functions for a thread's share, so one thread can play any member of a team.
+    fn declare_team(&mut self) {
+        let global = "int team, member;\n#ifndef __clang__\nint omp_get_num_threads(void) { return team; }\n\
+                      int omp_get_thread_num(void) { return member; }\n#endif";
+        let setup = "team = draw(1, 3), member = draw(0, team - 1);".into();
+        self.declarations.push(Declaration { global: global.into(), setup, ..named("omp") });
     }
 
     fn declare_scalars(&mut self) {

@@ -12,7 +12,7 @@ use super::lexer::{Directive, Kind, Token, tokenize};
 use super::pragma::{self, Mode};
 use super::symbols::{SystemDefinition, Variants};
 use super::types::{Layout, Type};
-use crate::{Options, limits};
+use crate::{Family, Options, limits};
 
 /// A file that calls these wants what `FENV_ACCESS` promises, though gcc has no such pragma.
 const READ_EXCEPTION_FLAGS: [&str; 2] = ["fetestexcept", "fegetexceptflag"];
@@ -234,6 +234,7 @@ impl<'a> Parser<'a, '_> {
             let words = pragma::words(directive.text);
             match (functions.peek_mut(), &words[..]) {
                 (_, ["omp", "threadprivate", names @ ..]) => thread_private.extend_from_slice(names),
+                (_, ["float_control", ..] | ["clang", "fp", ..]) if self.options.family == Family::Gcc => {}
                 (Some(function), _) if function.tokens.contains(&directive.next_token) => {
                     function.mode.pragma(&words);
                 }
