@@ -1,10 +1,9 @@
 //! What the cost model predicts, and how it is fitted. Nothing here is timed.
 
-use nestwise_compiler::{Backend, Isa};
+use nestwise_compiler::{Backend, Isa, Target};
 use nestwise_features::Shapes;
-use nestwise_features::demand::{Data, Workload};
+use nestwise_features::demand::{Data, Generated, Sketch, Workload};
 use nestwise_frontend::{Options, Unit};
-use nestwise_optimizer::cost::CostModel;
 use nestwise_optimizer::cost::{CostModel, Observation, observe};
 use nestwise_optimizer::{AnalysedNest, Baseline, HostCompiler, Prediction, Recipes, Situation, optimize};
 use nestwise_transforms::Recipe;
@@ -71,7 +70,9 @@ fn scattered_rows_cost_more_to_inspect_than_short_ones_to_compute() {
     let nest = nest("for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) rows[i][j] *= 2;");
     let (recipe, frame) =
         ("vectorize(lane, 1)".parse().unwrap(), Shapes::of(&nest).frame(|at| [1000, 8][at]));
-    let sketch = situation(&recipe, &frame, 1).sketch(&nest.plan(&recipe).unwrap());
+    let unit = Target::native(Isa::Avx512, false).vector_unit();
+    let generated = Generated { unit, fuses: true, has_threads: false, compiles_guard: true };
+    let sketch = Sketch::of_plan(&nest.analysis().unwrap().plan(&recipe).unwrap(), generated);
     let seconds = |data| {
         CostModel::built_in().predict(&sketch, &Workload { frame: &frame, is_rough: false, threads: 1, data })
     };
