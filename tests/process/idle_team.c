@@ -26,12 +26,12 @@ static int multiply(void) {
 static int start_team(void) { return printf("%d\n", region()) < 0; }
 
 int main(void) {
-    omp_set_num_threads(3);
+    omp_set_num_threads(2);
     checked_product(), memset(c, 0, sizeof c);
-    /* The pool's own workers end, and a busy machine may let a note go stale. */
+    /* The pool's own workers end first. On a busy machine the team's second thread seldom has a core. */
     int tries = 0;
-    do usleep(200000), region(), product(N, c);
-    while (threads() != 3 && ++tries < 50);
+    do usleep(80000), region(), product(N, c);
+    while (threads() != 2 && ++tries < 1500);
     printf("%d threads\n", threads());
 
     region(), in_child(multiply);

@@ -88,6 +88,7 @@ pub fn ahead_of_time(sites: &[Site], build: Build) -> AheadOfTime {
         (notes_teams, include_str!("host/note_team.c")),
         (uses(Threads::Team), include_str!("host/team.c")),
         (uses(Threads::Pool), include_str!("host/crew.c")),
+        (uses(Threads::Pool), include_str!("host/borrow.c")),
         (uses(Threads::Pool), include_str!("host/pool.c")),
         (sites.iter().any(|site| site.choices.is_some()), include_str!("host/choice.c")),
         (build.is_instrumented, include_str!("host/probe.c")),

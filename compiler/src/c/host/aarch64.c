@@ -6,7 +6,7 @@ enum {
   nestwise_sys_openat = 56, nestwise_sys_close = 57, nestwise_sys_read = 63, nestwise_sys_write = 64,
   nestwise_sys_exit = 94, nestwise_sys_clock = 113, nestwise_sys_setsid = 157, nestwise_sys_gettid = 178,
   nestwise_sys_socket = 198, nestwise_sys_connect = 203, nestwise_sys_clone = 220,
-  nestwise_sys_wait = 260, nestwise_sys_statx = 291, nestwise_sys_close_range = 436
+  nestwise_sys_wait = 260, nestwise_sys_list = 61, nestwise_sys_close_range = 436
 };
 
 static long nestwise_system(long number, long a, long b, long c, long d, long e) {

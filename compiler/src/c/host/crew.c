@@ -33,10 +33,12 @@ static void nestwise_take_place(long worker) {
   nestwise_confine(cores);
 }
 
-static long nestwise_own_clock(void) {
+static long nestwise_clock_of(long thread) {
   const long of_a_thread = 6;
-  return ~nestwise_system(nestwise_sys_gettid, 0, 0, 0, 0, 0) * 8 + of_a_thread;
+  return ~thread * 8 + of_a_thread;
 }
+
+static long nestwise_own_clock(void) { return nestwise_clock_of(nestwise_system(nestwise_sys_gettid, 0, 0, 0, 0, 0)); }
 
 static int nestwise_may_move_workers(unsigned long core) {
   return nestwise_set_thread_cores && core < 64 * nestwise_core_words && nestwise_ask(nestwise_places, 0) <= 0;

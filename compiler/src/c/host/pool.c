@@ -18,7 +18,6 @@ enum { nestwise_block_signals = 0, nestwise_set_signals = 2, nestwise_futex_wait
 
 /* In cycles. */
 enum { nestwise_millisecond = 1 << 21, nestwise_most_credit = 1 << 27, nestwise_longest_rest = 1 << 30 };
-enum { nestwise_team_spins_for = 8 * nestwise_millisecond };
 
 struct nestwise_pool {
   unsigned gate __attribute__((__aligned__(128)));
@@ -149,21 +148,6 @@ static void nestwise_hire(long wanted) {
   *nestwise_errno() = error;
 }
 
-static long nestwise_living_threads(void) {
-  enum { here = -100, want_links = 4, links = 4 };
-  unsigned status[64];
-  return nestwise_system(nestwise_sys_statx, here, (long)"/proc/self/task", 0, want_links, (long)status) ? 0 : status[links] - 2;
-}
-
-/* The program may have dismissed its team in order to fork, and must not get a new one. */
-static int nestwise_may_borrow_team(const struct nestwise_entry *entry) {
-  const volatile struct nestwise_idle_team *const team = &nestwise_idle_team_1;
-  return team->thread == nestwise_thread() && team->process == nestwise_pool_4.process &&
-         nestwise_cycles() - team->since < nestwise_team_spins_for && team->size == entry->workers &&
-         nestwise_ask(nestwise_most_threads, 0) == entry->workers &&
-         nestwise_living_threads() >= entry->workers + nestwise_pool_4.crew.hired;
-}
-
 static void nestwise_leave_pool(struct nestwise_entry *entry) {
   if (entry->holds_pool) nestwise_unlock_pool();
   if (entry->holds_signals) nestwise_system(nestwise_sys_sigprocmask, nestwise_set_signals, (long)&entry->old_signals, 0, 8, 0);
@@ -178,7 +162,7 @@ static void nestwise_enter_pool(struct nestwise_entry *entry) {
   entry->polled = nestwise_cycles() / nestwise_millisecond;
   if (!entry->holds_pool) return nestwise_leave_pool(entry);
   if (nestwise_pool_4.retiring) nestwise_join_workers();
-  entry->borrows_team = nestwise_may_borrow_team(entry);
+  entry->borrows_team = nestwise_may_borrow_team(&nestwise_pool_4.crew, entry->workers, nestwise_pool_4.process);
 }
 
 static int nestwise_signal_waits(struct nestwise_entry *entry) {

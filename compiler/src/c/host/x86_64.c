@@ -6,7 +6,7 @@ enum {
   nestwise_sys_read = 0, nestwise_sys_write = 1, nestwise_sys_close = 3, nestwise_sys_socket = 41,
   nestwise_sys_connect = 42, nestwise_sys_clone = 56, nestwise_sys_wait = 61,
   nestwise_sys_setsid = 112, nestwise_sys_gettid = 186, nestwise_sys_clock = 228, nestwise_sys_exit = 231,
-  nestwise_sys_openat = 257, nestwise_sys_statx = 332, nestwise_sys_close_range = 436
+  nestwise_sys_openat = 257, nestwise_sys_list = 217, nestwise_sys_close_range = 436
 };
 
 static long nestwise_system(long number, long a, long b, long c, long d, long e) {
