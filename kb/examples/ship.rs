@@ -17,6 +17,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         |instance: &Instance| (instance.conditions.machine.clone(), instance.subject.program.clone());
     let retrained: BTreeSet<_> = new.iter().map(origin).collect();
     let mut old = Archive::built_in().instances();
+    let kernels: BTreeSet<_> = old.iter().map(|instance| instance.subject.program.clone()).collect();
     old.retain(|instance| !retrained.contains(&origin(instance)));
 
     let mut searches: BTreeMap<_, Vec<Instance>> = BTreeMap::new();
@@ -26,7 +27,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let kept: Vec<Instance> = searches.into_values().flat_map(thinned).collect();
     let mut archive = Archive::of(&kept);
-    archive.weights = Some(Weights::fit(&kept));
+    // A new fit moves the choices for every nest, which a few kernels are no reason for.
+    let is_broad = 2 * retrained.len() > kernels.len();
+    archive.weights = if is_broad { Some(Weights::fit(&kept)) } else { Archive::built_in().weights };
     println!("{} instances", archive.len());
     Ok(archive.write(Path::new(output))?)
 }
