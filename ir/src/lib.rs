@@ -14,7 +14,6 @@ mod interpret;
 mod math;
 pub mod memory;
 mod nest;
-mod ordered_rows;
 mod parse;
 mod print;
 mod row_by_row;

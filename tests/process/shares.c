@@ -7,9 +7,13 @@ enum { N = 4000, SIDE = 70 };
 double a[N], b[N], c[N], grid[SIDE][SIDE], next[SIDE][SIDE], largest, scale;
 int owner[N], total;
 
+/* The counter has the name of a global that the callee reads. */
+int level = 2;
+static double raised(double x) { return level * x; }
+
 APART void kernel_up(int first, int end, double *to, const double *from) {
 #pragma omp for nowait
-    for (int i = first; i < end; i++) to[i] = 2 * from[i] + i;
+    for (int level = first; level < end; level++) to[level] = raised(from[level]) + level;
 }
 
 /* Without a barrier between them, loops of one length rely on getting the same iterations. */

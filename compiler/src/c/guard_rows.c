@@ -66,7 +66,7 @@ static int nestwise_has_elements(const struct nestwise_dimension *shape, int ran
 }
 
 
-/* The quick proof of `ir/src/ordered_rows.rs`. A block is one stretch at address 0. */
+/* The quick proof of `ir/src/entry/ordered_rows.rs`. A block is one stretch at address 0. */
 typedef long nestwise_address __attribute__((__may_alias__, __aligned__(1)));
 struct nestwise_stretches { const nestwise_address *addresses; long count, below, above, start, end, least_step; int written; };
 

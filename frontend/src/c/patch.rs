@@ -99,6 +99,7 @@ impl<'a> Patcher<'a> {
                 _ if let Some((code, markers)) = &entry.share => {
                     self.insert(&format!("{piece}{}", code.head), &markers[1]);
                     self.text.extend(&self.source[code.own_head.end..patch.bytes.end]);
+                    self.insert("}", &patch.markers[1]);
                 }
                 (Some(resume), Some((init, markers))) => {
                     self.insert(piece, &markers[0]);

@@ -26,11 +26,11 @@ pub struct Share {
 
 /// The C that takes the place of the loop's head.
 pub struct ShareCode {
-    /// Stands before the user's directive, and again at its end, with the user's loop head between the two.
+    /// Both go before the user's directive, with the user's loop head between them. The first opens a block.
     pub finding: [String; 2],
-    /// Follows the user's directive, and opens two blocks.
+    /// Follows the user's directive, and opens a block.
     pub opening: String,
-    /// Goes before the user's body.
+    /// Goes before the user's body, and opens a block, so that the counter hides no name from the entry code.
     pub head: String,
     /// The bytes of the user's loop head.
     pub own_head: Range<usize>,
@@ -83,10 +83,10 @@ impl Share {
             opening: format!(
                 "for (nestwise_thread = 0; nestwise_thread < nestwise_threads; nestwise_thread++) {{ \
                  const unsigned long nestwise_share_end = nestwise_share_last + {step}, \
-                 {FIRST} = nestwise_share_end - {step} * {COUNT}; {declaration}; "
+                 {FIRST} = nestwise_share_end - {step} * {COUNT}; "
             ),
             head: format!(
-                "for ({name} = {FIRST}; {name} {before} (__typeof__({name}))nestwise_share_end; {name} += {step})"
+                "{{ {declaration}; for ({name} = {FIRST}; {name} {before} (__typeof__({name}))nestwise_share_end; {name} += {step})"
             ),
             own_head: tokens[stmt.tokens.start].place.offset as usize
                 ..tokens[inner.body.tokens.start - 1].end as usize,

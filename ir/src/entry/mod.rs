@@ -6,16 +6,18 @@
 //! plus the spans of all the dimensions with smaller strides.
 #![allow(unsafe_code)]
 
+mod ordered_rows;
+mod rows;
+
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
+use self::rows::{Row, Table, rows_are_separate};
 use crate::memory::{OwnMemory, Reader, Survey, load, stride_in};
-use crate::ordered_rows::Stretches;
 use crate::{Affine, Array, ArrayInfo, Atom, Extent, Guard, Nest, PARAM_LIMIT, Scan, Storage, Stride, Type};
 
-const POINTER_BYTES: u32 = size_of::<usize>() as u32;
 const INLINE_RANK: usize = 4;
 const INLINE_BLOCKS: usize = 12;
 const INLINE_SCANNED: usize = 8;
@@ -112,24 +114,6 @@ struct Block {
     shape: Shape,
 }
 
-/// The entries of a table of rows that are read.
-struct Table {
-    /// Its index in the guard.
-    extent: usize,
-    least: i64,
-    greatest: i64,
-    /// The first array that is a field of the same records.
-    owner: Array,
-}
-
-struct Row {
-    /// Covers whole records.
-    region: Region,
-    /// Equal for the fields of one row of records, which do not count as meeting.
-    identity: (Array, i64),
-    meets_itself: bool,
-}
-
 struct Footprint<'b> {
     /// Borrowed, since it is large and the thread's stack may be small.
     blocks: &'b mut SmallVec<[Block; INLINE_BLOCKS]>,
@@ -161,10 +145,6 @@ impl Values<'_> {
 
     fn address(&self, array: Array) -> u64 {
         self.frame[self.nest.frame_word_of(array)]
-    }
-
-    fn entry_address(&self, table: Array, row: i64) -> u64 {
-        self.address(table).wrapping_add_signed(row * i64::from(POINTER_BYTES))
     }
 
     fn scan(&self, scan: &Scan, read: &impl Reader, admits: &mut impl Admits) -> Option<[i64; 2]> {
@@ -274,77 +254,6 @@ impl<'b> Footprint<'b> {
         self.blocks.push(Block { region, address, shape });
     }
 
-    fn add_table(&mut self, values: &Values, at: usize, extent: &Extent) -> Option<()> {
-        let leaf = |atom: &Atom| values.leaf(atom, None);
-        let (least, greatest) = extent.ranges.first()?;
-        let (least, greatest) = (least.evaluate(&leaf)?, greatest.evaluate(&leaf)?);
-        if least > greatest {
-            return Some(());
-        }
-        let (array, info, table) =
-            (extent.array, &values.nest.arrays[extent.array], values.address(extent.array));
-        let entries = [Dimension { least, greatest, stride: POINTER_BYTES.into() }];
-        self.add_block(array, false, bytes_of(table, &entries, POINTER_BYTES)?, table, Shape::new());
-        let mut fields = values.nest.arrays.iter();
-        let owner = fields.find(|(other, field)| same_record(info, field) && values.address(*other) == table);
-        self.tables.push(Table {
-            extent: at,
-            least,
-            greatest,
-            owner: owner.map_or(array, |(first, _)| first),
-        });
-        Some(())
-    }
-
-    /// Nothing if the rows must be listed.
-    fn has_ordered_rows(&self, guard: &Guard, values: &Values, read: &impl Reader) -> Option<()> {
-        let mut earlier = Vec::new();
-        for table in &self.tables {
-            let Extent { array, written, across_rows, .. } = &guard.extents[table.extent];
-            let (info, first) = (&values.nest.arrays[*array], values.entry_address(*array, table.least));
-            let Storage::Rows(strides) = &info.storage else { return None };
-            let shape = values.shape(across_rows.as_ref()?, strides, None)??;
-            let address =
-                move |at: u64| read.element(Type::U64, first + at * u64::from(POINTER_BYTES)) as i64;
-            let count = table.greatest.abs_diff(table.least) + 1;
-            let rows = Stretches::new(address, count, reach_of(&shape, unit_bytes(info))?, *written)?;
-            (!rows.written || rows.are_apart() && !meets_itself(shape, unit_bytes(info))).then_some(())?;
-            for Block { region, .. } in
-                self.blocks.iter().filter(|block| rows.written || block.region.written)
-            {
-                let bytes = region.start.try_into().ok()?..region.end.try_into().ok()?;
-                rows.surely_miss(&Stretches::new(|_| 0, 1, bytes, region.written)?).then_some(())?;
-            }
-            let is_harmless = |(owner, other): &(Array, Stretches<_>)| {
-                *owner == table.owner && rows.has_bounds_of(other)
-                    || !rows.written && !other.written
-                    || rows.surely_miss(other)
-            };
-            earlier.iter().all(is_harmless).then_some(())?;
-            earlier.push((table.owner, rows));
-        }
-        Some(())
-    }
-
-    fn list_rows(&mut self, guard: &Guard, values: &Values, read: &impl Reader) -> Option<()> {
-        for table in &self.tables {
-            let &Extent { array, written, ref ranges, .. } = &guard.extents[table.extent];
-            let info = &values.nest.arrays[array];
-            let Storage::Rows(strides) = &info.storage else { return None };
-            for index in table.least..=table.greatest {
-                let Some(shape) = values.shape(&ranges[1..], strides, Some(index))? else { continue };
-                let address = read.element(Type::U64, values.entry_address(array, index));
-                let Range { start, end } = bytes_of(address, &shape, unit_bytes(info))?;
-                self.rows.push(Row {
-                    region: Region { array, start, end, written },
-                    identity: (table.owner, index),
-                    meets_itself: written && meets_itself(shape, unit_bytes(info)),
-                });
-            }
-        }
-        Some(())
-    }
-
     fn lies_apart(&mut self, guard: &Guard, nest: &Nest) -> bool {
         for (position, block) in self.blocks.iter().enumerate() {
             let unit = unit_bytes(&nest.arrays[block.region.array]);
@@ -412,29 +321,6 @@ fn take_other_columns(a: &Block, b: &Block) -> bool {
     };
     let ahead = (b.region.start as u64 % row + row - a.region.start as u64 % row) % row;
     width(a) <= ahead && width(b) <= row - ahead
-}
-
-fn rows_are_separate(mut rows: Vec<Row>) -> bool {
-    if rows.iter().any(|row| row.meets_itself) {
-        return false;
-    }
-    rows.sort_by_key(|row| row.identity);
-    rows.dedup_by(|field, kept| {
-        if field.identity == kept.identity {
-            kept.region.start = kept.region.start.min(field.region.start);
-            kept.region.end = kept.region.end.max(field.region.end);
-            kept.region.written |= field.region.written;
-        }
-        field.identity == kept.identity
-    });
-    rows.sort_by_key(|row| row.region.start);
-    let (mut touched_to, mut written_to) = (0, 0);
-    rows.iter().all(|&Row { region, .. }| {
-        let free_from = if region.written { touched_to } else { written_to };
-        touched_to = region.end.max(touched_to);
-        written_to = if region.written { region.end } else { written_to };
-        region.start >= free_from
-    })
 }
 
 fn meets_itself(mut shape: Shape, unit_bytes: u32) -> bool {
