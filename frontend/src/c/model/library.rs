@@ -5,6 +5,7 @@ use nestwise_ir::{self as ir, BinaryOp, Comparison, Cond, MathFunction};
 use super::Modeller;
 use crate::build::Language;
 use crate::build::Modelled;
+use crate::build::draft::sets_errno;
 use crate::build::entry::Source;
 use crate::build::expressions::unfused;
 use crate::build::integers::converted;
@@ -118,10 +119,30 @@ impl<'a> Modeller<'_, 'a> {
             ir::Expr { ty, kind: ir::ExprKind::Call(function, self.source.permissions(), arguments) };
         // They also fold a call on constants, with their own rounding, so the host must compute it.
         if foldable {
+            let may_fail = sets_errno(&expr);
             let param = self.computed(expr);
             expr = self.values.expr(param);
+            if may_fail {
+                self.assume_no_error(function, &expr)?;
+            }
         }
         Ok(Number { expr, index: None })
+    }
+
+    /// Only the original sets `errno` in its turn among the other calls. A result shows whether its call may have failed.
+    fn assume_no_error(&mut self, function: MathFunction, result: &ir::Expr) -> Modelled<()> {
+        let (ty, [_, may_underflow]) = (result.ty, function.errors());
+        let (least, greatest) = match ty {
+            ir::Type::F32 => (f32::MIN_POSITIVE.into(), f32::MAX.into()),
+            _ => (f64::MIN_POSITIVE, f64::MAX),
+        };
+        let size = ir::Expr { ty, kind: ir::ExprKind::Unary(ir::UnaryOp::Abs, Box::new(result.clone())) };
+        let bounds = [(Comparison::Le, greatest), (Comparison::Ge, if may_underflow { least } else { 0.0 })];
+        for (comparison, bound) in bounds {
+            let holds = self.flag(ir::Expr::compare(comparison, size.clone(), ir::Expr::float(ty, bound)));
+            self.assume(&holds)?;
+        }
+        Ok(())
     }
 
     /// Compilers join a sine and a cosine into `sincos`, whose last bits are not theirs.
