@@ -88,6 +88,20 @@ fn errno_comes_from_the_last_failing_call() {
 }
 
 #[test]
+fn a_failing_call_on_constants_that_is_never_made_leaves_errno_alone() {
+    let (sandbox, source) = (Sandbox::new(), repository("tests/process/unmade_call.c"));
+    let mut build = sandbox.nestwise();
+    build
+        .arg("cc")
+        .arg(source)
+        .args(EXACT)
+        .args(["-o", "built", "-lm"])
+        .env("NESTWISE_EAGER", "1")
+        .succeeds();
+    assert_eq!(sandbox.command(sandbox.path("built")).text(), "0\n");
+}
+
+#[test]
 fn a_search_reads_no_page_and_raises_no_exception_past_its_end() {
     behaves_as_under_gcc("searches.c");
 }

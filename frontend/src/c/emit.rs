@@ -5,6 +5,7 @@ use std::fmt::Write;
 use cranelift_entity::EntityRef;
 use nestwise_ir::{Affine, Atom, BinaryOp, Cond, Expr, ExprKind, Param, Type, UnaryOp};
 
+use crate::build::draft::sets_errno;
 use crate::build::entry::{Address, Entry, Source};
 use crate::c::model::Model;
 use crate::c::syntax::ast::{Program, Variable};
@@ -14,6 +15,10 @@ pub const BELIEFS: &str = "enum { nestwise_beliefs_hold = sizeof(void *) == 8 &&
     && sizeof(int) == 4 && sizeof(1.0) == 8 && sizeof(enum { nestwise_enumerator }) == 4 \
     && sizeof(struct { char a; double b; char c; short d; char e; int f; char g; long h; char i; void *j; \
     char k; float l; char m; long double n; }) == 96 };\n";
+
+/// Weak, so that an object needs no new symbol.
+pub const ERRNO: &str =
+    "static int *nestwise_error_place(void) __attribute__((__weakref__(\"__errno_location\")));\n";
 
 /// The result of a search, which is no variable of the program.
 pub const SKIPPED: &str = "nestwise_skipped";
@@ -177,7 +182,8 @@ impl Printer<'_, '_> {
             ExprKind::Convert(a) => self.expr(a),
             ExprKind::Call(function, _, arguments) => {
                 let arguments: Vec<String> = arguments.iter().map(|argument| self.expr(argument)).collect();
-                format!("__builtin_{}({})", function.symbol(expr.ty), arguments.join(", "))
+                let call = format!("__builtin_{}({})", function.symbol(expr.ty), arguments.join(", "));
+                if sets_errno(expr) { keeping_errno(ty, &call) } else { call }
             }
             ExprKind::Load(_) => unreachable!("an entry value reads no array"),
         };
@@ -210,6 +216,16 @@ impl Printer<'_, '_> {
     fn cond(&self, cond: &Cond) -> String {
         cond.in_c(&|value| self.affine(value))
     }
+}
+
+/// The original may never make the call.
+fn keeping_errno(ty: &str, call: &str) -> String {
+    format!(
+        "({{ int *(*volatile nestwise_find)(void) = nestwise_error_place; \
+         volatile int nestwise_spare = 0, *const nestwise_error = nestwise_find ? nestwise_find() : &nestwise_spare; \
+         const int nestwise_before = *nestwise_error; const volatile {ty} nestwise_result = {call}; \
+         *nestwise_error = nestwise_before; nestwise_result; }})"
+    )
 }
 
 /// Operands that are used twice get names, unique by their length, so that nesting does not double the text.

@@ -8,7 +8,7 @@ use memchr::memmem;
 use super::patch::{Patch, Patcher};
 use super::share;
 use super::sites::{self, RegionKey};
-use crate::c::emit::BELIEFS;
+use crate::c::emit::{BELIEFS, ERRNO};
 use crate::c::syntax::ast::{Program, Stmt, Syntax};
 use crate::c::syntax::lexer::{line_marker, may_have_loops};
 use crate::c::syntax::pragma::OpenMp;
@@ -101,7 +101,7 @@ impl Unit {
         let copied = first.len() + directory.len();
         let resume = if first.is_empty() { b"# 1 \"<stdin>\"\n" } else { first };
         // As a system header, it gets no warnings.
-        let own = ["# 1 \"<nestwise>\" 3\n", BELIEFS, share::DECLARATIONS].concat();
+        let own = ["# 1 \"<nestwise>\" 3\n", BELIEFS, ERRNO, share::DECLARATIONS].concat();
         let text = [&source[..copied], own.as_bytes(), prelude, b"\n", resume];
         let mut patcher = Patcher::new(&source, copied, text.concat());
         for (patch, Additions { hookup, probe, around_original }) in self.found.patches.iter().zip(additions)
