@@ -19,7 +19,12 @@ impl Target {
 
     pub fn vector_unit(self) -> VectorUnit {
         let registers = if self.isa == Isa::Avx512 { 32 } else { 16 };
-        VectorUnit { bytes: self.isa.vector_bytes(), registers }
+        VectorUnit {
+            bytes: self.isa.vector_bytes(),
+            registers,
+            has_mask_registers: self.isa.has_mask_registers(),
+            rearranges: self.isa != Isa::Baseline,
+        }
     }
 
     /// Whether every back end has a fused multiply-add for it.

@@ -38,11 +38,13 @@ pub struct Scan {
 }
 
 impl Scan {
-    /// Only neighbouring `int`s whose order does not matter do.
+    /// Only neighbouring `int`s or unsigned bytes whose order does not matter do.
     pub fn runs_in_vectors(&self, nest: &Nest) -> bool {
         let info = &nest.arrays[self.array];
-        let are_neighbours = matches!(&info.storage, Storage::Strided(strides) if strides.last() == Some(&Stride::Constant(4)));
-        info.element == Type::I32 && are_neighbours && !self.ascending
+        let dense = Stride::Constant(info.element.bytes().into());
+        let are_neighbours =
+            matches!(&info.storage, Storage::Strided(strides) if strides.last() == Some(&dense));
+        matches!(info.element, Type::I32 | Type::U8) && are_neighbours && !self.ascending
     }
 }
 

@@ -1,6 +1,8 @@
 //! Elements in real memory, as the words of a frame would hold them.
 #![allow(unsafe_code)]
 
+use std::ops::BitOr;
+
 use cranelift_entity::EntityRef;
 
 use crate::{Stride, Type};
@@ -101,18 +103,28 @@ impl Reader for OwnMemory {
         unsafe { load(ty, address) }
     }
 
-    /// The usual index array is taken in vectors.
+    /// The usual index arrays are taken in vectors.
     fn survey(&self, ty: Type, first: u64, stride: i64, count: i64) -> Survey {
-        if ty != Type::I32 || stride != 4 || count < 1 {
-            return survey_each(self, ty, first, stride, count);
+        match (ty, stride, count) {
+            (Type::I32, 4, 1..) => self.survey_neighbours::<i32>(first, count as usize),
+            (Type::U8, 1, 1..) => self.survey_neighbours::<u8>(first, count as usize),
+            _ => survey_each(self, ty, first, stride, count),
         }
+    }
+}
+
+impl OwnMemory {
+    fn survey_neighbours<T>(&self, first: u64, count: usize) -> Survey
+    where
+        T: Copy + Ord + From<bool> + Into<i64> + BitOr<Output = T>,
+    {
         // SAFETY: `new` was promised this.
-        let at = |index: usize| unsafe { (first as *const i32).add(index).read_unaligned() };
-        let (mut least, mut greatest, mut descents) = (at(0), at(0), 0);
-        for index in 1..count as usize {
+        let at = |index: usize| unsafe { (first as *const T).add(index).read_unaligned() };
+        let (mut least, mut greatest, mut descents) = (at(0), at(0), T::from(false));
+        for index in 1..count {
             (least, greatest) = (least.min(at(index)), greatest.max(at(index)));
-            descents |= -i32::from(at(index) < at(index - 1));
+            descents = descents | T::from(at(index) < at(index - 1));
         }
-        Survey { least: least.into(), greatest: greatest.into(), descends: descents != 0 }
+        Survey { least: least.into(), greatest: greatest.into(), descends: descents != T::from(false) }
     }
 }

@@ -33,13 +33,14 @@ pub use analysis::Analysis;
 pub use canonical::outline;
 pub use placed::Placed;
 pub use plan::{
-    Block, GATHER_STEP_LIMIT, Group, Home, Item, PanelFill, Plan, Prefetch, Scheduled, TASK_GRAIN,
-    TILE_SIZED_BYTES, TOUCHED_PER_SCRATCH, VectorUnit, prefetches,
+    Block, GATHER_STEP_LIMIT, Group, Home, Item, NarrowLoop, NarrowStep, PackedOp, PanelFill, Plan, Prefetch,
+    Scheduled, TASK_GRAIN, TILE_SIZED_BYTES, TOUCHED_PER_SCRATCH, VectorUnit, bins_of, prefetches, stretches,
+    unrolled_values,
 };
 pub use recipe::{LoopName, Parameter, Recipe, RecipeError, Step, StepKind};
 pub use reductions::{Combiner, ordered_terms};
 pub use refusal::Refusal;
-pub use roles::{Movement, elements_apart, movement};
+pub use roles::{Movement, bytes_apart, elements_apart, movement};
 pub use search::search_streams;
 pub use traits::Traits;
 pub use tree::{Grouping, Marks, Threads};

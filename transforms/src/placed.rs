@@ -18,6 +18,8 @@ pub struct Placed {
     pub selection: usize,
     /// The operator of a reduction that the parallel loop around it splits among tasks.
     pub among_tasks: Option<Combiner>,
+    /// It only moves data to or from scratch memory, and is not in the source.
+    pub is_added: bool,
 }
 
 /// The inverse of a statement's mapping.
@@ -77,7 +79,11 @@ impl Inverse {
 
 impl Placed {
     pub fn new(constraints: Vec<Affine>, rest: Cond, statement: Statement) -> Placed {
-        Placed { constraints, rest, statement, selection: 0, among_tasks: None }
+        Placed { constraints, rest, statement, selection: 0, among_tasks: None, is_added: false }
+    }
+
+    pub(crate) fn added(constraints: Vec<Affine>, rest: Cond, statement: Statement) -> Placed {
+        Placed { is_added: true, ..Placed::new(constraints, rest, statement) }
     }
 
     pub fn at(model: &Model, position: &Position) -> Option<Placed> {

@@ -82,7 +82,7 @@ pub fn ordered_terms(statement: &Statement) -> Option<Vec<&Expr>> {
         found
     };
     let (mut spine, mut terms) = (&statement.value, Vec::new());
-    while spine.ty.is_float() && statement.when.is_none() {
+    while spine.ty.is_float() && !statement.when.as_ref().is_some_and(reads_target) {
         spine = match &spine.kind {
             ExprKind::Load(access) if *access == statement.target && !terms.is_empty() => {
                 return reduction(statement).is_none().then_some(terms);
@@ -151,9 +151,8 @@ pub fn selection(model: &Model, trees: &[Tree], position: &Position) -> Option<R
         return None;
     };
     let id = position.leaf.action;
-    let members = (0..=id)
-        .rev()
-        .find_map(|leader| selection_from(model, leader).filter(|members| members.contains(&id)))?;
+    let members =
+        (0..=id).find_map(|leader| selection_from(model, leader).filter(|members| members.contains(&id)))?;
     let first = position.path[depth + 1].checked_sub(id - members.start)?;
     let in_place = |(action, tree): (ActionId, &Tree)| matches!(tree, Tree::Leaf(leaf) if leaf.action == action && leaf.dims == position.leaf.dims);
     let together = members.clone().zip(body.get(first..first + members.len())?).all(in_place);

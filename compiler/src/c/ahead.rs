@@ -1,6 +1,6 @@
 //! Everything that `nestwise cc` adds to a file: kernels, guards, and a host that needs no library.
 
-use nestwise_ir::{Guard, Nest, Storage};
+use nestwise_ir::{Guard, Nest, Storage, Type};
 
 use super::{Choices, Unit, guard};
 use crate::host::Hook;
@@ -98,12 +98,14 @@ pub fn ahead_of_time(sites: &[Site], build: Build) -> AheadOfTime {
         (build.is_instrumented, include_str!("host/probe_inline.c")),
         (build.is_instrumented, QUICK_TO_COMPILE),
         (true, include_str!("guard.c")),
-        (nests.iter().any(|nest| !nest.guard.scans.is_empty()), include_str!("guard_scan.c")),
         (nests.iter().any(|nest| nest.has_rows()), include_str!("guard_rows.c")),
     ];
     let mut unit = Unit::new(build.architecture);
     unit.refusals = build.is_instrumented.then(Vec::new);
     unit.text.extend(parts.into_iter().filter_map(|(is_needed, text)| is_needed.then_some(text)));
+    for ty in Type::ALL.into_iter().filter(|&ty| nests.iter().any(|nest| nest.scans_in_vectors(ty))) {
+        unit.text += &include_str!("guard_scan.c").replace("NAME", ty.name()).replace("ELEMENT", ty.in_c());
+    }
     let enter =
         sites.iter().enumerate().map(|(index, Site { place: (function, line), versions, choices })| {
             let function = function.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
@@ -189,6 +191,11 @@ impl Optimized<'_> {
 
     fn needs_scratch(&self) -> bool {
         self.calls(Hook::Allocate) || self.has_rows()
+    }
+
+    fn scans_in_vectors(&self, ty: Type) -> bool {
+        let mut scans = self.guard.scans.iter();
+        scans.any(|scan| scan.runs_in_vectors(self.nest) && self.nest.arrays[scan.array].element == ty)
     }
 
     fn has_rows(&self) -> bool {

@@ -3,7 +3,8 @@
 use nestwise_ir::{Affine, Cond, Nest};
 use serde::{Deserialize, Serialize};
 
-use super::{Unit, guard};
+use super::Unit;
+use super::guard::Values;
 
 /// `nestwise_cycles` counts about so many in a second.
 const CYCLES_PER_SECOND: f64 = 2.5e9;
@@ -69,14 +70,14 @@ impl Choices {
             |bits: u32| self.bucket_bits.partition_point(|&least| least <= bits).saturating_sub(1) as u8;
         let buckets: Vec<u8> = (0..u64::BITS).map(bucket).collect();
         let add_size = |(size, power): &(Affine, u32)| {
-            let (size, count) = (guard::affine(nest, size), self.bucket_bits.len());
+            let (size, count) = (Values::any(nest).affine(size), self.bucket_bits.len());
             format!("  nestwise_add_size(&shape, {size}, {power}, buckets, {count});\n")
         };
         let call = |(at, arm): (usize, &Arm)| {
             format!("arm == {} ? {}(frame, {}) : ", at + 1, versions[arm.version], u8::from(!arm.is_threaded))
         };
         let (rates, buckets, unit_work) = (list(&self.rates), list(&buckets), self.unit_work);
-        let (when, arms) = (self.when.in_c(&|value| guard::affine(nest, value)), self.arms.len() + 1);
+        let (when, arms) = (Values::any(nest).cond(&self.when), self.arms.len() + 1);
         let sizes: String = self.sizes.iter().map(add_size).collect();
         let calls: String = self.arms.iter().enumerate().map(call).collect();
         unit.text += &format!(

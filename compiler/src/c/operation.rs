@@ -56,6 +56,7 @@ impl Printer<'_> {
             Op::Copy(a) => a.to_string(),
             Op::Unary(op, a) => self.unary(op, a),
             Op::Binary(op, a, b) => self.binary(op, a, b),
+            Op::Packed(..) => unreachable!("only x86 with AVX2 has it"),
             Op::Fma { a, b, c, negate_product } => {
                 let sign = if negate_product { "-" } else { "" };
                 by_lane(&|n| {

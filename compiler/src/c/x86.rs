@@ -3,9 +3,10 @@
 use nestwise_ir::{BinaryOp, Type, UnaryOp};
 
 use super::function::{Printer, signed};
-use crate::lir::{Address, Op, Reg, Shape};
+use crate::lir::{Address, Op, PackedOp, Reg, Shape};
 use crate::lir_print::{list, lowercase};
 use crate::wide::condition::{float_predicate, integer_predicate, rounding_mode};
+use crate::wide::packed;
 use crate::wide::shuffle::Words;
 use crate::{Architecture, Isa};
 
@@ -108,6 +109,12 @@ impl Printer<'_> {
             Op::Binary(op @ (BinaryOp::Min | BinaryOp::Max), a, b) if has_size => {
                 let sign = if ty.is_unsigned() { 'u' } else { 's' };
                 simple(&format!("vp{}{sign}{} %0, %1, %2", lowercase(op), size(ty)), &[a, b])
+            }
+            Op::Packed(op @ PackedOp::Shr { count, .. }, a, _) => {
+                simple(&format!("{} %0, %1, ${count}", lowercase(packed::mnemonic(op))), &[a])
+            }
+            Op::Packed(op, a, b) => {
+                simple(&format!("{} %0, %1, %2", lowercase(packed::mnemonic(op))), &[a, b])
             }
             Op::Unary(UnaryOp::Abs, a) if has_size => simple(&format!("vpabs{} %0, %1", size(ty)), &[a]),
             Op::Load { element, address, mask: None } => {

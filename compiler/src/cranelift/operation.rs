@@ -37,6 +37,7 @@ impl Translator<'_> {
                 this.binary(op, ty, a, b)
             }),
             Op::Binary(op, ..) => self.binary(op, ty, v[0], v[1]),
+            Op::Packed(..) => unreachable!("only x86 with AVX2 has it"),
             Op::Fma { negate_product, .. } => {
                 let a = if negate_product { self.ins().fneg(v[0]) } else { v[0] };
                 self.ins().fma(a, v[1], v[2])

@@ -6,7 +6,7 @@ use cranelift_entity::SecondaryMap;
 use nestwise_ir::{BinaryOp, MathFunction, Type, arithmetic, memory};
 
 use crate::host::Hook;
-use crate::lir::{Address, Function, Instr, Kernel, Op, Reg};
+use crate::lir::{Address, Function, Instr, Kernel, Op, PackedOp, Reg};
 
 /// Runs a verified kernel on real memory, and gives what its entry returns.
 ///
@@ -126,6 +126,14 @@ impl Activation<'_> {
             Op::Copy(a) => of(a),
             Op::Unary(op, a) => arithmetic::unary(op, ty, of(a)),
             Op::Binary(op, a, b) => arithmetic::binary(op, ty, of(a), of(b)),
+            Op::Packed(PackedOp::SumOfDistances, a, b) => {
+                let bytes = |reg: Reg| {
+                    self.values[reg][lane..].iter().take(2).flat_map(|&word| (word as u32).to_le_bytes())
+                };
+                let distances = bytes(a).zip(bytes(b)).map(|(a, b)| u64::from(a.abs_diff(b)));
+                if lane.is_multiple_of(2) { distances.sum() } else { 0 }
+            }
+            Op::Packed(op, a, b) => held(packed(op, of(a), of(b))),
             Op::Fma { a, b, c, negate_product } => {
                 let sign = u64::from(negate_product) << (8 * ty.bytes() - 1);
                 arithmetic::call(MathFunction::Fma, ty, &[of(a) ^ sign, of(b), of(c)])
@@ -181,4 +189,25 @@ impl Activation<'_> {
     fn lane_count(&self, reg: Reg) -> usize {
         self.function.regs[reg].lane_count() as usize
     }
+}
+
+/// Of one lane.
+fn packed(op: PackedOp, a: u64, b: u64) -> u64 {
+    let [low, high] = [0, 16].map(|shift| {
+        let halves = |is_signed| {
+            [a, b].map(|word| if is_signed { Type::I16 } else { Type::U16 }.wrap((word >> shift) as i64))
+        };
+        let ([a, b], [signed_a, signed_b]) = (halves(false), halves(true));
+        match op {
+            PackedOp::Add => a + b,
+            PackedOp::Sub => a - b,
+            PackedOp::Mul | PackedOp::SumOfProducts => signed_a * signed_b,
+            PackedOp::MulHigh => (a * b) >> 16,
+            PackedOp::Min { is_signed } => halves(is_signed)[0].min(halves(is_signed)[1]),
+            PackedOp::Max { is_signed } => halves(is_signed)[0].max(halves(is_signed)[1]),
+            PackedOp::Shr { is_signed, count } => halves(is_signed)[0] >> count,
+            PackedOp::SumOfDistances => unreachable!("it takes two lanes"),
+        }
+    });
+    (if op == PackedOp::SumOfProducts { low + high } else { low & 0xffff | high << 16 }) as u64
 }

@@ -5,6 +5,7 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use nestwise_ir::{BinaryOp, Comparison, MathFunction, Type, UnaryOp};
+pub use nestwise_transforms::PackedOp;
 use serde::{Deserialize, Serialize};
 
 use crate::Isa;
@@ -101,6 +102,8 @@ pub enum Op {
     /// As in the nest IR. Integer `Div` and `Rem` are scalar only. Masks take `And`, `Or` and `Xor`.
     /// A shift by the width of the type or more gives any value.
     Binary(BinaryOp, Reg, Reg),
+    /// On `I32` vectors, and not in [`Isa::Baseline`].
+    Packed(PackedOp, Reg, Reg),
     /// `a * b + c`, rounded once; with `negate_product`, `-(a * b) + c`.
     Fma {
         a: Reg,
@@ -189,7 +192,9 @@ impl Op {
             | Op::Broadcast(a)
             | Op::Lane(a, _)
             | Op::MaskBits(a) => vec![*a],
-            Op::Binary(_, a, b) | Op::Compare(_, a, b) | Op::Shuffle(a, b, _) => vec![*a, *b],
+            Op::Binary(_, a, b) | Op::Packed(_, a, b) | Op::Compare(_, a, b) | Op::Shuffle(a, b, _) => {
+                vec![*a, *b]
+            }
             Op::Fma { a, b, c, .. } | Op::Select(a, b, c) => vec![*a, *b, *c],
             Op::Call(_, regs) | Op::FromLanes(regs) => regs.clone(),
             Op::Load { address, mask, .. } => address.regs().chain(*mask).collect(),

@@ -78,6 +78,7 @@ fn operation(op: &Op, shape: Shape) -> String {
         Op::Iota => return "iota".into(),
         Op::Unary(op, _) => &lowercase(op),
         Op::Binary(op, ..) => &lowercase(op),
+        Op::Packed(op, ..) => &format!("packed {}", lowercase(op)),
         Op::Compare(comparison, ..) => &lowercase(comparison),
         Op::Round(rounding, _) => &format!("round {}", lowercase(rounding)),
         Op::Call(function, _) => &format!("call {}", function.name()),

@@ -3,8 +3,9 @@
 use cranelift_entity::EntityRef;
 use nestwise_ir::{BinaryOp, Type, UnaryOp};
 
+use crate::Isa;
 use crate::host::Hook;
-use crate::lir::{Address, Function, Instr, Kernel, Op, Reg, Shape};
+use crate::lir::{Address, Function, Instr, Kernel, Op, PackedOp, Reg, Shape};
 use crate::lir_print::{headline, list};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -167,6 +168,8 @@ impl Verifier<'_> {
                         _ => !ty.is_float(),
                     }
             }
+            Op::Packed(PackedOp::Shr { count: 16.., .. }, ..) => false,
+            Op::Packed(..) => alike && !scalar && ty == Type::I32 && self.kernel.isa != Isa::Baseline,
             Op::Fma { .. } | Op::Sqrt(_) | Op::Round(..) => alike && ty.is_float(),
             Op::Call(function, _) => alike && scalar && ty.is_float() && operands.len() == function.arity(),
             Op::Compare(..) => result == TRUTH && source().is_some() && operands[0] == operands[1],

@@ -2,7 +2,7 @@
 
 use nestwise_ir::{Affine, Cond, Counter, Expr, ExprKind};
 use nestwise_transforms::symbols::{depth_of, is_offset, level};
-use nestwise_transforms::{Item, Marks, Placed, linear};
+use nestwise_transforms::{Item, Marks, Placed, linear, unrolled_values};
 
 use super::Place;
 
@@ -111,6 +111,28 @@ pub fn map_statements(items: &[Item], change: &dyn Fn(&Placed) -> Option<Placed>
             .map(|body| Item::Loop(*marks, body)),
     };
     items.iter().filter_map(map).collect()
+}
+
+/// With copies of their statements in place of the loops that are unrolled whole. The items are at `depth`.
+pub fn unrolled(items: &[Item], depth: usize) -> Vec<Item> {
+    let mut all = Vec::new();
+    for item in items {
+        let Item::Loop(marks, body) = item else {
+            all.push(item.clone());
+            continue;
+        };
+        let inside = unrolled(body, depth + 1);
+        let Some(values) = unrolled_values(*marks, body, depth) else {
+            all.push(Item::Loop(*marks, inside));
+            continue;
+        };
+        for at in values {
+            let copy =
+                |placed: &Placed| Some(placed.map(&mut |value| value.substitute(level(depth), &at.into())));
+            all.extend(specialize(&map_statements(&inside, &copy), &[]));
+        }
+    }
+    all
 }
 
 /// Leaves out the statements, constraints and choices that the facts rule out or decide.

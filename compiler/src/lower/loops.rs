@@ -1,10 +1,12 @@
 //! Generates a loop as its steady versions, and a general one for the iterations at the edges.
 
+use std::borrow::Cow;
+
 use nestwise_ir::{Affine, Array, BinaryOp, Comparison, Cond, Type};
 use nestwise_transforms::symbols::{level, offset};
 use nestwise_transforms::{Group, Item, Marks, Placed, Refusal, Threads, linear};
 
-use super::bounds::{Bounds, bounds, has_loop, map_statements, specialize, statements};
+use super::bounds::{Bounds, bounds, has_loop, map_statements, specialize, statements, unrolled};
 use super::lanes::Active;
 use super::{Lanes, Lowering, Place, steady};
 use crate::lir::Reg;
@@ -81,6 +83,8 @@ impl Lowering<'_> {
 
     pub(super) fn iterations(&mut self, marks: Marks, items: &[Item], place: &Place, range: Range) {
         let (depth, (steady, general)) = (place.depth, self.groups(marks, items, place));
+        let items =
+            &*if marks.is_vector() { Cow::Owned(unrolled(items, depth + 1)) } else { Cow::Borrowed(items) };
         let point = Affine::from(level(depth)) + offset(depth);
         let in_groups =
             |placed: &Placed| Some(placed.map(&mut |value| value.substitute(level(depth), &point)));
@@ -114,7 +118,13 @@ impl Lowering<'_> {
             this.run_versions(&running, &versions, general)
         };
         match steady {
-            Group::Vector { lanes, vectors } => self.with_partials(items, place, lanes, vectors, run),
+            Group::Vector { lanes, vectors } => {
+                // Those that end under a mask have no narrow elements.
+                if general == Group::Jam(1) && !is_shared {
+                    self.run_narrow(&running);
+                }
+                self.with_partials(items, place, lanes, vectors, run)
+            }
             _ if running.may_promote => self.with_promoted(items, place, &[], run),
             _ => run(self),
         }
@@ -196,7 +206,7 @@ impl Lowering<'_> {
         let (mut inside, counter) = (running.inside(version), running.counter);
         if let (Group::Masked { lanes }, Some(vector)) = (version.group, &mut inside.lanes) {
             let room = self.b.binary(BinaryOp::Sub, running.range.last, counter);
-            vector.live = Some(self.lanes_from(room, -1, lanes));
+            (vector.live, vector.room) = (Some(self.lanes_from(room, -1, lanes)), Some(room));
         }
         let items = specialize(&running.items, &inside.facts);
         for step in 0..if let Group::Plain(count) = version.group { count } else { 1 } {
@@ -249,10 +259,10 @@ impl Running<'_> {
             Group::Plain(_) => return place,
             Group::Jam(count) => place.jams.push((depth, count)),
             Group::Vector { lanes, vectors } => {
-                place.lanes = Some(Lanes { depth, count: lanes, vectors, live: None })
+                place.lanes = Some(Lanes { depth, count: lanes, vectors, live: None, room: None })
             }
             Group::Masked { lanes } => {
-                place.lanes = Some(Lanes { depth, count: lanes, vectors: 1, live: None })
+                place.lanes = Some(Lanes { depth, count: lanes, vectors: 1, live: None, room: None })
             }
         }
         place.facts.extend([offset(depth).into(), Affine::from(width - 1) - offset(depth)]);

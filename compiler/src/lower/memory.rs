@@ -268,6 +268,11 @@ impl Lowering<'_> {
         let op = match self.lanes_of(access, active) {
             Lanes::Consecutive(address) => Op::Load { element, address, mask: active.mask },
             Lanes::Interleaved(place) => return self.b.load_interleaved(access, place),
+            _ if let Some(place) = self.apart(access, active) => {
+                let value = self.b.load_column(access, place);
+                // What idle lanes read from the stack could be a signalling NaN.
+                return active.partial().map_or(value, |mask| self.or_zero(mask, value));
+            }
             _ if let Some(elements) = active.separately(access) => {
                 Op::FromLanes(elements.iter().map(|element| self.load(element, &Active::SCALAR)).collect())
             }
@@ -296,6 +301,7 @@ impl Lowering<'_> {
                 let value = self.b.broadcast(value, lanes.count);
                 self.b.store_interleaved(target, place, value);
             }
+            _ if let Some(place) = self.apart(target, active) => self.b.store_column(target, place, value),
             _ if let Some(elements) = active.separately(target) => {
                 for (lane, target) in (0..).zip(&elements) {
                     let scalar = match self.b.shape(value) {

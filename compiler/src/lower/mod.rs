@@ -9,6 +9,7 @@
 
 mod affine;
 mod align;
+mod apart;
 mod approximate;
 mod bounds;
 mod builder;
@@ -20,6 +21,7 @@ mod idle;
 mod lanes;
 mod loops;
 mod memory;
+mod narrow;
 mod prefetch;
 mod promote;
 mod reduce;
@@ -119,11 +121,13 @@ struct Lanes {
     vectors: i64,
     /// The lanes within the loop's range, if that may not be all. The first always is.
     live: Option<Reg>,
+    /// Then also how many iterations the range has after the first lane's.
+    room: Option<Reg>,
 }
 
 impl<'a> Lowering<'a> {
     fn new(plan: &'a Plan, target: Target, tasks: &'a mut Vec<Function>) -> Lowering<'a> {
-        let mut b = Builder::new();
+        let mut b = Builder::new(target.vector_unit());
         let zero = b.word(0);
         let (counters, held, deferred, partials) = Default::default();
         Lowering {

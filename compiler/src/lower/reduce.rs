@@ -42,7 +42,11 @@ impl Lowering<'_> {
         }
         run(self);
         for (element, partial) in std::mem::take(&mut self.partials) {
-            self.when(partial.is_used, |this| this.combine(&element, &partial, lanes));
+            self.when(partial.is_used, |this| {
+                let vector = this.pairwise(partial.combine, partial.sums);
+                let total = this.folded(partial.combine, vector);
+                this.combine_into(&element, partial.combine, total);
+            });
         }
     }
 
@@ -66,7 +70,16 @@ impl Lowering<'_> {
             this.write(&statement.target, sum, &Active::SCALAR);
         };
         let Some(lanes) = active.lanes.filter(|_| active.mask.is_none()) else {
-            return self.each_lane(&vectors, active, &mut add_lane);
+            if self.is_in_register(&statement.target) {
+                return self.each_lane(&vectors, active, &mut add_lane);
+            }
+            // At least one lane runs, so the element may wait in a register.
+            let before = self.load(&statement.target, &Active::SCALAR);
+            let sum = self.b.variable(before);
+            self.held.insert(statement.target.clone(), sum);
+            self.each_lane(&vectors, active, &mut add_lane);
+            self.held.remove(&statement.target);
+            return self.store(&statement.target, sum, &Active::SCALAR);
         };
         // Loads from the stack leave the ports to the arithmetic, as shuffles would not.
         let mark = self.b.take_stack(0);
@@ -103,17 +116,26 @@ impl Lowering<'_> {
         self.b.here(Shape::Scalar(element), Op::Load { element, address, mask: None })
     }
 
-    fn combine(&mut self, target: &Access, partial: &Partial, lanes: u32) {
-        let vector = self.pairwise(partial.combine, partial.sums.clone());
-        let (address, element) = (self.spill(vector), self.b.element(vector));
-        let scalars = (0..lanes).map(|lane| self.spilled_lane(address, element, lane)).collect();
-        self.b.release_stack(address);
-        let (total, before) = (self.pairwise(partial.combine, scalars), self.read(target, &Active::SCALAR));
-        let after = self.b.binary(partial.combine, total, before);
+    /// All lanes combined.
+    pub(super) fn folded(&mut self, combine: BinaryOp, vector: Reg) -> Reg {
+        let mut vector = self.b.snapshot(vector);
+        let lanes = self.b.shape(vector).lane_count();
+        for bit in (0..lanes.ilog2()).rev() {
+            let partners = (0..lanes as u8).map(|lane| lane ^ (1 << bit)).collect();
+            let swapped = self.b.pure(self.b.shape(vector), Op::Shuffle(vector, vector, partners));
+            vector = self.b.binary(combine, vector, swapped);
+        }
+        self.b.here(Shape::Scalar(self.b.element(vector)), Op::Lane(vector, 0))
+    }
+
+    pub(super) fn combine_into(&mut self, target: &Access, combine: BinaryOp, total: Reg) {
+        let before = self.read(target, &Active::SCALAR);
+        let total = self.b.convert(total, self.b.element(before));
+        let after = self.b.binary(combine, total, before);
         self.write(target, after, &Active::SCALAR);
     }
 
-    fn pairwise(&mut self, combine: BinaryOp, mut values: Vec<Reg>) -> Reg {
+    pub(super) fn pairwise(&mut self, combine: BinaryOp, mut values: Vec<Reg>) -> Reg {
         while values.len() > 1 {
             values = values
                 .chunks(2)

@@ -18,7 +18,9 @@ impl Lowering<'_> {
             &Active::of(place),
             &mut |this, active| {
                 if let ([sum], Some(terms)) = (&members[..], ordered_terms(&members[0])) {
-                    return this.sum_in_order(sum, &terms, active);
+                    return this.conditionally(sum, active, &|this, sum, active| {
+                        this.sum_in_order(sum, &terms, active)
+                    });
                 }
                 let changes = this.would_change(&members, active);
                 this.where_true(changes, active, |this, _| {

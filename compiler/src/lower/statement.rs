@@ -35,14 +35,20 @@ impl Lowering<'_> {
         };
         let uncertain =
             items.iter().filter(|item| !matches!(item, Item::Statement(placed, None) if is_outright(placed)));
-        let mut arrays: Vec<Array> =
-            uncertain.flat_map(Item::statements).map(|placed| placed.statement.target.array).collect();
+        // The temporaries of a loop that was unrolled away belong here too.
+        let owned = |item: &Item| {
+            let deepest = if matches!(item, Item::Statement(..)) { usize::MAX } else { place.depth };
+            let is_owned = |array: &Array| matches!(self.plan.homes.get(array), Some(Home::Register { depth }) if (place.depth..=deepest).contains(depth));
+            item.statements()
+                .iter()
+                .map(|placed| placed.statement.target.array)
+                .filter(is_owned)
+                .collect::<Vec<_>>()
+        };
+        let mut arrays: Vec<Array> = uncertain.flat_map(owned).collect();
         arrays.sort();
         arrays.dedup();
-        for array in arrays
-            .into_iter()
-            .filter(|array| self.plan.homes.get(array) == Some(&Home::Register { depth: place.depth }))
-        {
+        for array in arrays {
             let zero = self.zero_like(array, place);
             for copy in place.copies() {
                 let key = self.in_copy(&Access::scalar(array), place, &copy);

@@ -5,6 +5,7 @@ pub(crate) mod condition;
 mod emit;
 mod forms;
 mod mir;
+pub(crate) mod packed;
 mod pool;
 mod select;
 pub(crate) mod shuffle;

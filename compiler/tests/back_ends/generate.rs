@@ -3,7 +3,7 @@
 //! The block has a table of inputs for each type, then room for results, and ends at a guard page.
 
 use nestwise_compiler::Isa;
-use nestwise_compiler::lir::{Address, Instr, Kernel, Op, Reg, Rounding, Shape};
+use nestwise_compiler::lir::{Address, Instr, Kernel, Op, PackedOp, Reg, Rounding, Shape};
 use nestwise_ir::{BinaryOp, Comparison, MathFunction, Type, UnaryOp};
 use rand::prelude::*;
 use rand_chacha::ChaCha8Rng;
@@ -41,6 +41,7 @@ pub struct Output {
 enum Recipe {
     Unary(UnaryOp),
     Binary(BinaryOp),
+    Packed(PackedOp),
     Fma(bool),
     Sqrt,
     Round(Rounding),
@@ -203,6 +204,13 @@ impl Generator {
             };
             add(defined, &[Recipe::Binary(op); 2]);
         }
+        for is_signed in [false, true] {
+            use PackedOp::*;
+            let either = if is_signed { [Add, Mul, SumOfProducts] } else { [Sub, MulHigh, SumOfDistances] };
+            let signed = [Min { is_signed }, Max { is_signed }, Shr { is_signed, count: 5 }];
+            let has_halves = ty == Type::I32 && !scalar && self.isa != Isa::Baseline;
+            [either, signed].into_iter().for_each(|ops| add(has_halves, &ops.map(Recipe::Packed)));
+        }
         add(float, &[Recipe::Fma(false), Recipe::Fma(false), Recipe::Fma(true), Recipe::Sqrt]);
         add(float, &[Rounding::Down, Rounding::Up, Rounding::TowardsZero].map(Recipe::Round));
         add(float && scalar, &[MathFunction::Cbrt, MathFunction::Atan2, MathFunction::Fma].map(Recipe::Call));
@@ -246,6 +254,7 @@ impl Generator {
                 Op::Binary(op, self.operand(shape), divisor)
             }
             Recipe::Binary(op) => Op::Binary(op, self.operand(shape), self.operand(shape)),
+            Recipe::Packed(op) => Op::Packed(op, self.operand(shape), self.operand(shape)),
             Recipe::Fma(negate_product) => Op::Fma {
                 a: self.operand(shape),
                 b: self.operand(shape),

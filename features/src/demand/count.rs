@@ -46,8 +46,9 @@ impl Sketch {
         let mut entry = [0.0; Term::COUNT];
         entry[Term::Scratch as usize] = scratch / PAGE_BYTES;
         for (term, extents) in &self.inspections {
-            let is_spared = *term == Term::InspectedRows && !workload.data.has_scattered_rows;
-            entry[if is_spared { Term::OrderedRows } else { *term } as usize] += product(extents, workload);
+            let needs_sort = *term == Term::OrderedRows && workload.data.has_scattered_rows;
+            entry[if needs_sort { Term::InspectedRows } else { *term } as usize] +=
+                product(extents, workload);
         }
 
         let mut runs: Vec<Run> = self.bodies.iter().map(|body| Run::new(body, workload)).collect();
@@ -170,9 +171,7 @@ impl<'a> Run<'a> {
             match term {
                 _ if !is_masked(loops) => {}
                 Term::Loads | Term::Stores => counts[Term::MaskedAccesses as usize] += masked_share * total,
-                Term::LaneLoads | Term::LaneStores | Term::Shuffles => {
-                    counts[Term::Gathers as usize] += masked_share * total
-                }
+                Term::Shuffles => counts[Term::LaneLoads as usize] += masked_share * total,
                 _ => {}
             }
         }
@@ -185,6 +184,10 @@ impl<'a> Run<'a> {
     fn count_loops(&self, counts: &mut Counts) {
         let levels = &self.body.levels;
         for (depth, level) in levels.iter().enumerate().filter(|(_, level)| level.role != Role::Once) {
+            let is_in_vector = levels[..depth].iter().any(Level::is_vector);
+            if is_in_vector && level.unrolled > 1.0 && level.unrolled == self.rounds[depth].trips {
+                continue;
+            }
             let start = match level.width > 1.0 {
                 _ if self.body.is_host => Term::HostLoopStarts,
                 true => Term::GroupedLoopStarts,

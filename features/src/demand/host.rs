@@ -81,7 +81,12 @@ impl Sketch {
                 statements: together.iter().map(|found| &found.0).collect(),
                 levels: first.numbers.iter().enumerate().map(level).collect(),
                 homes: &homes,
-                unit: VectorUnit { bytes: host.vector_bytes, registers: REGISTERS },
+                unit: VectorUnit {
+                    bytes: host.vector_bytes,
+                    registers: REGISTERS,
+                    has_mask_registers: false,
+                    rearranges: false,
+                },
                 fuses: true,
                 is_host: true,
                 folds: false,

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use nestwise_ir::{Access, BinaryOp, Expr, ExprKind, MathFunction, Statement};
 use nestwise_transforms::symbols::{later, level};
-use nestwise_transforms::{Movement, elements_apart, movement, ordered_terms};
+use nestwise_transforms::{Movement, bins_of, elements_apart, movement, ordered_terms};
 
 use super::Term;
 use super::body::{Code, Loops, bit, depth_inside};
 use super::chains::recurrences;
+use super::columns::transposition;
 use super::references::LINE_BYTES;
 
 /// The vector that a divider takes at once.
@@ -93,6 +94,9 @@ impl<'a> Lister<'a> {
         }
         if statement.when.is_some() && self.code.lane().is_some() {
             self.add(Term::MaskedAccesses, all, statement.accesses().len() as f64);
+        }
+        if bins_of(self.code.nest, statement).is_some() {
+            self.add(Term::RepeatedBins, all, 1.0);
         }
         let moving = self.code.loops_moving(&statement.target);
         if let Some(lane) = self.code.lane().filter(|&lane| self.code.folds && moving & bit(lane) == 0) {
@@ -179,10 +183,10 @@ impl<'a> Lister<'a> {
                 continue;
             }
             if loads.contains(access) {
-                self.access(access, loops, self.loops_sharing(access, &loads), None);
+                self.access(access, loops, self.loops_sharing(access, &loads), &loads, false);
             }
             if stores.contains(access) {
-                self.access(access, loops, 0, Some(&stores));
+                self.access(access, loops, 0, &stores, true);
             }
             if loads.contains(access) && stores.contains(access) && !self.code.is_buffer(access) {
                 self.add(Term::MaskedUpdates, loops, 1.0);
@@ -212,12 +216,19 @@ impl<'a> Lister<'a> {
         jammed.map(|(depth, _)| depth).filter(is_shared).map(bit).sum()
     }
 
-    /// A store comes with all of the body's.
-    fn access(&mut self, access: &Access, loops: Loops, shared: Loops, stores: Option<&BTreeSet<&Access>>) {
+    /// `kin` are the body's loads if it is one, and else its stores.
+    fn access(
+        &mut self,
+        access: &Access,
+        loops: Loops,
+        shared: Loops,
+        kin: &BTreeSet<&Access>,
+        is_store: bool,
+    ) {
         let (code, lanes) = (self.code, self.lanes(loops));
-        let [plain, unaligned, by_lane] = match stores {
-            None => [Term::Loads, Term::UnalignedLoads, Term::LaneLoads],
-            Some(_) => [Term::Stores, Term::UnalignedStores, Term::LaneStores],
+        let [plain, unaligned, by_lane] = match is_store {
+            false => [Term::Loads, Term::UnalignedLoads, Term::LaneLoads],
+            true => [Term::Stores, Term::UnalignedStores, Term::LaneStores],
         };
         let mut add = |term: Term, count: f64| self.add_at(term, loops & !shared, depth_inside(loops), count);
         if access.subscripts.iter().any(|index| index.is_indirect()) {
@@ -232,21 +243,25 @@ impl<'a> Lister<'a> {
         let is_beside = |other: &&&Access| {
             other.array == access.array || record(other).is_some() && record(other) == record(access)
         };
-        let fills_gaps =
-            |apart: &usize| stores.is_none_or(|all| all.iter().filter(is_beside).count() >= *apart);
+        let fills_gaps = |apart: &usize| !is_store || kin.iter().filter(is_beside).count() >= *apart;
+        let has_room = code.levels.iter().map(|level| level.width).product::<f64>() <= MOST_SEPARATE_LANES;
+        let mut vectors = 1.0;
         if movement(code.nest, access, lane) != Movement::Unit {
             match elements_apart(code.nest, access, level(lane)).filter(fills_gaps) {
                 Some(apart) => add(Term::Shuffles, apart as f64),
-                None if stores.is_none()
-                    && code.levels.iter().map(|level| level.width).product::<f64>() > MOST_SEPARATE_LANES =>
-                {
-                    return add(Term::Gathers, lanes);
+                None if !is_store && !has_room => return add(Term::Gathers, lanes),
+                None if has_room && let Some(part) = transposition(code, access, kin, is_store) => {
+                    add(Term::Shuffles, part.shuffles);
+                    vectors = part.vectors;
                 }
                 None => return add(by_lane, lanes),
             }
         }
-        add(plain, 1.0);
-        add(unaligned, lanes * f64::from(code.nest.arrays[access.array].element.bytes()) / LINE_BYTES);
+        add(plain, vectors);
+        add(
+            unaligned,
+            vectors * lanes * f64::from(code.nest.arrays[access.array].element.bytes()) / LINE_BYTES,
+        );
     }
 
     fn prefetches(&mut self) {
@@ -272,7 +287,7 @@ impl<'a> Lister<'a> {
             .filter(|(key, _)| is_inside(key))
             .map(|(key, count)| (key.1, *count))
             .collect();
-        let unrolled = self.code.levels.last().map_or(1.0, |inner| inner.unrolled);
+        let unrolled: f64 = self.code.levels.iter().map(|level| level.unrolled).product();
         let size = unrolled * inside.iter().map(|&(loops, count)| count * self.copies(loops)).sum::<f64>();
         let excess = (size / CACHED_INSTRUCTIONS - 0.5).min(1.5);
         for (loops, count) in inside.into_iter().filter(|_| excess > 0.0) {

@@ -37,6 +37,8 @@ pub struct Level {
     pub lanes: f64,
     /// What is left after the steady groups runs in vectors under a mask, and not one by one.
     pub masks: bool,
+    /// It first runs on halves of lanes, of which a vector has so many.
+    pub halves: Option<f64>,
     /// Its iterations in a round, where they run one after the other.
     pub unrolled: f64,
     /// Its bounds follow other loops.
@@ -159,6 +161,7 @@ impl Level {
             width: 1.0,
             lanes: 1.0,
             masks: false,
+            halves: None,
             unrolled: 1.0,
             is_ragged,
             skews: Vec::new(),
@@ -176,6 +179,11 @@ impl Level {
 
     /// The groups, the copies and the copies after the steady groups, of a run of this length.
     fn split(&self, trips: f64, is_exact: bool) -> [f64; 3] {
+        if let Some(halves) = self.halves.filter(|&halves| trips >= halves) {
+            let rest = if is_exact { trips % halves } else { (halves - 1.0) / 2.0 };
+            let (narrow, [groups, copies, tails]) = ((trips - rest) / halves, self.split(rest, true));
+            return [narrow + groups, narrow + copies, tails];
+        }
         let steady = match is_exact || trips < self.width {
             true => (trips / self.width + 1e-9).floor(),
             false => (trips - (self.width - 1.0) / 2.0) / self.width,

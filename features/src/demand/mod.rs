@@ -5,6 +5,7 @@
 
 mod body;
 mod chains;
+mod columns;
 mod count;
 mod host;
 mod instructions;
@@ -32,7 +33,7 @@ pub struct Sketch {
     loop_count: usize,
     param_count: usize,
     array_count: usize,
-    /// What the guard does: each term, as often as the product of the extents.
+    /// What the guard does, and all else that is done once: each term, as often as the product of the extents.
     inspections: Vec<(Term, Vec<Affine>)>,
     scratch: Vec<Block>,
     /// What bounds the scratch memory, if anything does.
@@ -68,7 +69,7 @@ impl Data {
 
 impl Sketch {
     pub fn inspects_rows(&self) -> bool {
-        self.inspections.iter().any(|(term, _)| *term == Term::InspectedRows)
+        self.inspections.iter().any(|(term, _)| *term == Term::OrderedRows)
     }
 
     pub fn depends_on_data(&self) -> bool {

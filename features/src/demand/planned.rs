@@ -1,9 +1,9 @@
 //! The sketch of a plan.
 
-use nestwise_ir::{Affine, Guard, Nest, Storage};
+use nestwise_ir::{Affine, Guard, Nest, Storage, Type};
 use nestwise_transforms::{
-    Block, Group, Grouping, Home, Item, Marks, Movement, PanelFill, Placed, Plan, Scheduled, Threads,
-    VectorUnit, linear, movement,
+    Block, Group, Grouping, Home, Item, Marks, Movement, NarrowLoop, PanelFill, Placed, Plan, Scheduled,
+    Threads, VectorUnit, linear, movement,
 };
 
 use super::body::{Body, Code, Fill, bit};
@@ -27,6 +27,7 @@ struct Around {
     number: usize,
     marks: Marks,
     groups: (Group, Group),
+    is_narrow: bool,
 }
 
 struct Walk<'a> {
@@ -54,7 +55,7 @@ impl Sketch {
             let code = Code {
                 nest: &plan.nest,
                 statements: together.iter().map(|((placed, _), _)| &placed.statement).collect(),
-                levels: levels(around, scheduled, &domain, has_threads),
+                levels: levels(around, scheduled, &domain, has_threads, (unit.bytes / 2).into()),
                 homes: &plan.homes,
                 unit,
                 fuses,
@@ -69,12 +70,14 @@ impl Sketch {
             });
             bodies.push(Body { has_company, ..Body::new(domain, code) });
         }
+        let mut inspections = inspections(&plan.nest, plan.guard(), compiles_guard);
+        inspections.extend((plan.tallies > 0).then(|| (Term::Packing, vec![plan.tallies.into()])));
         Sketch {
             bodies,
             loop_count: walk.loop_count,
             param_count: plan.nest.params.len(),
             array_count: plan.nest.arrays.len(),
-            inspections: inspections(&plan.nest, plan.guard(), compiles_guard),
+            inspections,
             scratch: buffers(plan),
             touched: plan.touched.clone(),
         }
@@ -85,18 +88,16 @@ impl<'a> Walk<'a> {
     fn items(&mut self, items: &'a [Item], around: &[Around]) {
         for item in items {
             match item {
-                Item::Statement(placed, _) if self.plan.is_panel(placed.statement.target.array) => {}
+                Item::Statement(placed, _) if placed.is_added => {}
                 Item::Statement(placed, _) => self.found.push((placed, around.to_vec())),
                 Item::Loop(marks, body) => {
                     let jam = |outer: &Around| if let Group::Jam(count) = outer.groups.0 { count } else { 1 };
-                    let groups = Group::of_loop(
-                        *marks,
-                        body,
-                        around.len(),
-                        around.iter().map(jam).product(),
-                        self.unit,
-                    );
-                    let own = Around { number: self.loop_count, marks: *marks, groups };
+                    let (depth, jammed) = (around.len(), around.iter().map(jam).product());
+                    let groups = Group::of_loop(*marks, body, depth, jammed, self.unit);
+                    let is_narrow = marks.is_vector()
+                        && self.unit.rearranges
+                        && NarrowLoop::of(self.plan, body, depth, jammed > 1).is_some();
+                    let own = Around { number: self.loop_count, marks: *marks, groups, is_narrow };
                     self.loop_count += 1;
                     self.items(body, &[around, &[own]].concat());
                 }
@@ -105,7 +106,14 @@ impl<'a> Walk<'a> {
     }
 }
 
-fn levels(around: &[Around], scheduled: &Scheduled, domain: &Domain, has_threads: bool) -> Vec<Level> {
+/// A vector has so many `halves` of lanes.
+fn levels(
+    around: &[Around],
+    scheduled: &Scheduled,
+    domain: &Domain,
+    has_threads: bool,
+    halves: f64,
+) -> Vec<Level> {
     let (dims, counters) = (&scheduled.dims, &scheduled.counters);
     let points_after =
         |depth: usize| (depth + 1..around.len()).filter(|&inner| !around[inner].marks.is_tile());
@@ -136,6 +144,7 @@ fn levels(around: &[Around], scheduled: &Scheduled, domain: &Domain, has_threads
                 width: steady.width() as f64,
                 lanes: lanes.into(),
                 masks: matches!(general, Group::Masked { .. }),
+                halves: outer.is_narrow.then_some(halves),
                 ..plain
             },
             (jam, _) => Level { width: jam.width() as f64, ..plain },
@@ -195,12 +204,19 @@ fn inspections(nest: &Nest, guard: &Guard, is_compiled: bool) -> Vec<(Term, Vec<
             extents.extend(guard.scans[0].ranges.iter().map(length));
         }
         let term = if scan.runs_in_vectors(nest) { Term::VectorScans } else { Term::ScannedIndices };
+        // In vectors, four bytes cost as much as one `int`.
+        if let (Term::VectorScans, Type::U8, Some(last)) =
+            (term, nest.arrays[scan.array].element, extents.last_mut())
+        {
+            *last = last.clone().div_floor(4);
+        }
         inspections.push((term, extents));
     }
     let tables =
         guard.extents.iter().filter(|extent| matches!(nest.arrays[extent.array].storage, Storage::Rows(_)));
-    inspections
-        .extend(tables.map(|table| (Term::InspectedRows, table.ranges.iter().take(1).map(length).collect())));
+    let has_quick_proof = tables.clone().all(|table| table.across_rows.is_some());
+    let term = if has_quick_proof { Term::OrderedRows } else { Term::InspectedRows };
+    inspections.extend(tables.map(|table| (term, table.ranges.iter().take(1).map(length).collect())));
     inspections
 }
 

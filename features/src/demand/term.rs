@@ -77,6 +77,7 @@ terms! {
     HostLoopStarts "the host's loop starts" Alone 0.5,
     HostAddresses "the host's addresses" Alone 0.1,
     VectorCalls "vector calls" Alone 8.0,
+    RepeatedBins "repeated bins" Alone 0.8,
     Branches "branches on data" Alone 0.5,
     LoopStarts "loop starts" Alone 0.7,
     GroupedLoopStarts "starts of grouped loops" Alone 1.5,

@@ -9,7 +9,10 @@ use crate::program::Node;
 
 impl Generator {
     pub(super) fn idiom(&mut self) -> Node {
-        match self.below(6) {
+        match self.below(11) {
+            6 | 7 => self.narrow_loop(),
+            8 => self.histogram(),
+            9 | 10 => self.records(),
             0 | 1 => self.chosen_neighbour(),
             2 => self.complex_product(),
             3 => self.best_by_index(),
@@ -130,10 +133,11 @@ impl Generator {
     fn long_sum(&mut self) -> Node {
         let ty = self.pick(&["float", "double"]);
         let (sum, term) = (self.outer_variable("sum", ty, true).name, self.fresh("term"));
-        let update = match self.below(5) {
+        let update = match self.below(6) {
             0 => format!("{sum} = {term} - {sum} + $1;"),
             1 => format!("{sum} = {sum} * 0.5f + {term};"),
             2 => format!("{sum} += {term} * {sum} / 64;"),
+            3 => format!("if ({} > 0.2) {sum} += {term};", self.pick(&[&term, &term, &sum])),
             _ => format!("{sum} += {term} * {term};"),
         };
         let text = format!("{{ double {term} = $0 / (fabs($1) + 1); {update} }}");

@@ -5,9 +5,11 @@
 //! need and no larger. Divisors, shift counts and conversions to integers are guarded where they are made.
 
 mod arrays;
+mod bytes;
 mod expressions;
 mod idioms;
 mod loops;
+mod records;
 mod statements;
 
 use nestwise_ir::Type;
@@ -124,7 +126,12 @@ pub fn program(seed: u64) -> Program {
     if style.shares {
         generator.declare_team();
     }
-    let body = generator.block();
+    let body = match generator.below(if licensed || style.shares { 1 } else { 12 }) {
+        1 => vec![generator.narrow_loop()],
+        2 => vec![generator.records()],
+        3 if generator.chance(0.3) => vec![generator.histogram()],
+        _ => generator.block(),
+    };
     generator.declare_arrays();
     let settings = match (licensed, generator.chance(0.2)) {
         (true, _) => "// flags: -ffast-math\n",
@@ -230,6 +237,27 @@ impl Generator {
             let scalar = self.outer_variable("s", c_type(ty), ty.is_float());
             self.scalars.push(scalar);
         }
+    }
+
+    /// A pointer to so many elements, from `low` to `high`, that no other statement knows.
+    fn own_array(&mut self, element: Type, count: &str, (low, high): (i64, i64), flags: &str) -> String {
+        let name = self.fresh("own");
+        let setup =
+            format!("void *{name} = array(\"{name}\", {element:?}, {count}, {low}, {high}, {flags});");
+        self.declarations.push(Declaration {
+            parameter: format!("{} *{name}", c_type(element)),
+            setup,
+            ..named(&name)
+        });
+        name
+    }
+
+    /// An `int` parameter that no other statement knows.
+    fn own_number(&mut self, value: &str) -> String {
+        let name = self.fresh("number");
+        let setup = format!("int {name} = {value};");
+        self.declarations.push(Declaration { parameter: format!("int {name}"), setup, ..named(&name) });
+        name
     }
 
     /// A variable declared before the loops, whose last value is usually a result.

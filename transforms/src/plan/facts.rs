@@ -1,8 +1,8 @@
 //! Where a plan puts each statement, for whoever counts what it does.
 
-use nestwise_ir::{Access, Affine, Array, Cond, Counter};
+use nestwise_ir::{Access, Affine, Cond, Counter};
 
-use super::{Draft, Plan};
+use super::Draft;
 use crate::tree::Position;
 
 /// A statement's way from the source into the plan's loops.
@@ -19,7 +19,6 @@ pub struct Scheduled {
 /// The copy into a panel that a statement reads.
 #[derive(Clone)]
 pub struct PanelFill {
-    pub panel: Array,
     /// What the statement would read without the panel.
     pub source: Access,
     /// How many loops are around the copy.
@@ -39,11 +38,5 @@ impl Draft<'_> {
             }
         };
         self.positions.iter().enumerate().map(scheduled).collect()
-    }
-}
-
-impl Plan {
-    pub fn is_panel(&self, array: Array) -> bool {
-        self.statements.iter().flat_map(|statement| &statement.panels).any(|fill| fill.panel == array)
     }
 }

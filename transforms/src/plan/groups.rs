@@ -16,6 +16,10 @@ const SPARE_REGISTERS: i64 = 3;
 pub struct VectorUnit {
     pub bytes: u32,
     pub registers: u32,
+    /// Only then does a mask cost an access next to nothing.
+    pub has_mask_registers: bool,
+    /// Every back end has instructions for a shuffle, and for arithmetic on halves of lanes.
+    pub rearranges: bool,
 }
 
 /// How many iterations a version of a loop takes at a time.

@@ -2,10 +2,13 @@
 
 mod facts;
 mod groups;
+mod narrow;
 mod pack;
 mod prefetch;
+mod records;
 pub(crate) mod scratch;
 mod storage;
+mod tallies;
 mod utf;
 
 use std::collections::BTreeMap;
@@ -22,8 +25,11 @@ use crate::{Recipe, Refusal, coincide, errno};
 
 pub use facts::{PanelFill, Scheduled};
 pub use groups::{Group, TASK_GRAIN, VectorUnit};
+pub use narrow::{NarrowLoop, NarrowStep, PackedOp};
 pub use prefetch::{Prefetch, prefetches};
+pub use records::{stretches, unrolled_values};
 pub use scratch::{Block, TILE_SIZED_BYTES, TOUCHED_PER_SCRATCH};
+pub use tallies::bins_of;
 
 /// Sixteen lanes gather with 32-bit offsets, so a step between lanes must be below this many bytes.
 pub const GATHER_STEP_LIMIT: i64 = 1 << 26;
@@ -45,6 +51,8 @@ pub struct Plan {
     pub prefetches: bool,
     /// Its calls may leave different values in `errno`, so each is made wherever the source makes it.
     pub keeps_calls: bool,
+    /// The elements of the tables that histograms are first counted in.
+    pub tallies: i64,
     pub(crate) recipe: Recipe,
     guard: Guard,
     mappings: String,
@@ -109,7 +117,9 @@ impl Plan {
         guard.may_coincide = coincide::pairs(model, legal.trees());
         let packed = pack && pack::pack(&mut draft)?;
         storage::place_temporaries(&mut draft)?;
-        let (body, mappings) = (draft.items(legal.trees(), &[]), utf::text(&draft));
+        let tallies = tallies::spread(&mut draft);
+        let (mut body, mappings) = (draft.items(legal.trees(), &[]), utf::text(&draft));
+        records::unroll_records(&draft.nest, &mut body, 0, None);
         let statements = draft.scheduled();
         let Draft { nest, homes, .. } = draft;
         Ok((
@@ -123,6 +133,7 @@ impl Plan {
                 touched: None,
                 prefetches: false,
                 keeps_calls: errno::depends_on_order(model),
+                tallies,
                 guard,
                 mappings,
             },

@@ -116,7 +116,7 @@ impl Panel {
     fn copy(&self, draft: &Draft, element: Access, constraints: Vec<Affine>, rest: Cond) -> Item {
         let (target, line) = (self.slot(&element), draft.placed[self.reader].statement.line);
         let value = Expr::load(draft.nest.arrays[element.array].element, element);
-        Item::Statement(Placed::new(constraints, rest, Statement { when: None, target, value, line }), None)
+        Item::Statement(Placed::added(constraints, rest, Statement { when: None, target, value, line }), None)
     }
 
     fn fill(&self, draft: &Draft) -> Option<Item> {
@@ -238,8 +238,7 @@ impl Panel {
         draft.homes.insert(self.array, Home::Buffer { extents, per_worker });
         draft.before.push((position.path[..=self.scope].to_vec(), fill));
         draft.after.extend(repeats);
-        let (panel, source) = (self.array, self.source.clone());
-        draft.fills.push((self.reader, PanelFill { panel, source, scope: self.scope }));
+        draft.fills.push((self.reader, PanelFill { source: self.source.clone(), scope: self.scope }));
         let slot = self.slot(&self.source);
         draft.placed[self.reader].statement.map_accesses(&mut |access| {
             if *access == self.source {

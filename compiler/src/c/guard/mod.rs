@@ -5,13 +5,14 @@
 //! In an instrumented build, each way to fail also reports its number.
 
 mod rows;
+mod values;
 
 use cranelift_entity::EntityRef;
 use nestwise_ir::{
-    Affine, Array, ArrayInfo, Atom, Cond, Extent, Guard, Nest, PARAM_LIMIT, RowByRow, Scan, Storage, Stride,
-    Type,
+    Affine, Array, ArrayInfo, Cond, Extent, Guard, Nest, PARAM_LIMIT, RowByRow, Scan, Storage, Stride, Type,
 };
 
+pub(super) use self::values::Values;
 use super::{Unit, literal};
 
 pub(super) const NO_SCRATCH: &str = "its scratch memory is too large, or cannot be had";
@@ -24,7 +25,7 @@ pub(super) fn print(unit: &mut Unit, guard: &Guard, nest: &Nest, name: &str) {
     printer.line("int failed = 0;");
     for &param in &guard.bounded {
         let why = || format!("`{}` is beyond 2^{}", nest.params[param].name, PARAM_LIMIT.ilog2());
-        printer.refuse_if(&unbounded(&atom_of(nest, &Atom::Param(param))), why);
+        printer.refuse_if(&unbounded(&Values::any(nest).affine(&param.into())), why);
     }
     for (index, scan) in guard.scans.iter().enumerate() {
         printer.scan(scan, nest.params.len() + 2 * index);
@@ -43,7 +44,7 @@ pub(super) fn print(unit: &mut Unit, guard: &Guard, nest: &Nest, name: &str) {
 
 /// Tests `guard` on the frame of each iteration, as [`RowByRow::all`] makes them, and then runs `code` on each.
 pub(super) fn print_row_by_row(unit: &mut Unit, rows: &RowByRow, nest: &Nest, guard: &str, name: &str) {
-    let (when, (bound, one)) = (rows.when.in_c(&|value| affine(nest, value)), rows.bound);
+    let (when, (bound, one)) = (Values::any(nest).cond(&rows.when), rows.bound);
     let word = |at: usize| if at == bound.index() { literal(one) } else { format!("frame[{at}]") };
     let words = (0..nest.frame_words()).map(word).collect::<Vec<_>>().join(", ");
     let step = |&(word, factor, stride): &(usize, i64, Stride)| {
@@ -114,8 +115,9 @@ impl Printer<'_> {
         let start = format!("{address} + {offset} + m * {rows}.stride");
         let in_vectors = match scan.runs_in_vectors(self.nest) {
             true => format!(
-                " + nestwise_scan_ints({start} + 4 * {columns}.least, \
-                 {columns}.greatest - {columns}.least + 1, &low, &high)"
+                " + nestwise_scan_{}({start} + {bytes} * {columns}.least, \
+                 {columns}.greatest - {columns}.least + 1, &low, &high)",
+                info.element.name()
             ),
             false => String::new(),
         };
@@ -235,7 +237,12 @@ impl Printer<'_> {
     }
 
     fn dimension(&self, (least, greatest): &(Affine, Affine), stride: Stride) -> String {
-        format!("{{{}, {}, {}}}", affine(self.nest, least), affine(self.nest, greatest), bytes_of(stride))
+        format!(
+            "{{{}, {}, {}}}",
+            self.values().affine(least),
+            self.values().affine(greatest),
+            bytes_of(stride)
+        )
     }
 
     fn address(&self, array: Array) -> String {
@@ -243,44 +250,12 @@ impl Printer<'_> {
     }
 
     fn cond(&self, cond: &Cond) -> String {
-        cond.in_c(&|value| affine(self.nest, value))
+        self.values().cond(cond)
     }
-}
 
-/// A `long`. An overflow sets `failed`.
-pub(super) fn affine(nest: &Nest, value: &Affine) -> String {
-    let terms = value.terms().iter().map(|(atom, factor)| match factor {
-        1 => atom_of(nest, atom),
-        _ => format!("nestwise_mul(&failed, {}, {})", atom_of(nest, atom), literal(*factor)),
-    });
-    let offset = (value.offset() != 0).then(|| literal(value.offset()));
-    let sum =
-        offset.into_iter().chain(terms).reduce(|sum, term| format!("nestwise_add(&failed, {sum}, {term})"));
-    sum.unwrap_or_else(|| literal(0))
-}
-
-fn atom_of(nest: &Nest, atom: &Atom) -> String {
-    match atom {
-        Atom::Param(param) => match nest.params.get(*param).map(|info| info.ty) {
-            Some(Type::U64) => format!("nestwise_unsigned(&failed, frame[{}])", param.index()),
-            Some(_) => format!("(long)frame[{}]", param.index()),
-            None => param.to_string(),
-        },
-        Atom::Counter(_) => "row".into(),
-        Atom::Div(dividend, divisor) => {
-            format!("nestwise_div({}, {})", affine(nest, dividend), literal(*divisor))
-        }
-        Atom::Min(a, b) => format!("nestwise_min({}, {})", affine(nest, a), affine(nest, b)),
-        Atom::Max(a, b) => format!("nestwise_max({}, {})", affine(nest, a), affine(nest, b)),
-        Atom::Select(cond, a, b) => {
-            format!(
-                "({} ? {} : {})",
-                cond.in_c(&|value| affine(nest, value)),
-                affine(nest, a),
-                affine(nest, b)
-            )
-        }
-        Atom::Load(_) => "nestwise_unsigned(&failed, -1)".into(),
+    /// The guard starts by testing that these parameters are bounded.
+    fn values(&self) -> Values<'_> {
+        Values { nest: self.nest, bounded: &self.guard.bounded }
     }
 }
 

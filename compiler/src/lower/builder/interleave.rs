@@ -35,8 +35,8 @@ pub struct Phase {
 pub struct Piece {
     op: Op,
     value: Reg,
-    /// What has been stored since.
-    pub stale: Vec<Access>,
+    /// How many stores came before it.
+    earlier_stores: usize,
 }
 
 impl Interleaved {
@@ -76,7 +76,7 @@ impl Interleaved {
 impl Builder {
     pub fn load_interleaved(&mut self, element: &Access, place: Interleaved) -> Reg {
         let shape = Shape::Vector(place.element.promoted(), place.lanes as u32);
-        self.load_once(element, shape, place.load(0), place.stride, |this, scope| {
+        self.load_once(element, shape, place.load(0), place.stride, &[], |this, scope| {
             let (apart, lanes) = (place.stride.abs(), place.lanes);
             let last = place.lowest() + apart * (lanes - 1);
             let mut sources = Vec::new();
@@ -106,21 +106,25 @@ impl Builder {
         last: i64,
     ) -> (i64, Reg) {
         let shape = Shape::Vector(place.element.promoted(), place.lanes as u32);
+        let straight = &self.scopes[scope].straight;
         let known = (wanted.end - place.lanes..=wanted.start).find_map(|start| {
             let serves = |piece: &&Piece| {
                 (&piece.op, self.shape(piece.value)) == (&place.load(start), shape)
-                    && piece.stale.iter().all(|stored| are_apart(stored, element))
+                    && straight.stores[piece.earlier_stores..]
+                        .iter()
+                        .all(|(stored, _)| are_apart(stored, element))
             };
-            Some((start, self.scopes[scope].straight.pieces.iter().find(serves)?.value))
+            Some((start, straight.pieces.iter().find(serves)?.value))
         });
         known.unwrap_or_else(|| {
             let start = wanted.start.min(last + 1 - place.lanes);
             let value = self.define(scope, shape, place.load(start));
             if scope == self.innermost() {
-                self.scopes[scope].straight.pieces.push(Piece {
+                let straight = &mut self.scopes[scope].straight;
+                straight.pieces.push(Piece {
                     op: place.load(start),
                     value,
-                    stale: Vec::new(),
+                    earlier_stores: straight.stores.len(),
                 });
             }
             (start, value)
@@ -157,9 +161,8 @@ impl Builder {
         phases.sort_by_key(distance);
         let (apart, scope, shape) = (place.stride.abs(), self.innermost(), self.shape(phases[0].value));
         // The elements reach memory only now.
-        for piece in &mut self.scopes[scope].straight.pieces {
-            piece.stale.extend(phases.iter().map(|phase| phase.target.clone()));
-        }
+        let now = self.scopes[scope].instrs.len();
+        self.scopes[scope].straight.stores.extend(phases.iter().map(|phase| (phase.target.clone(), now)));
         let source = |position: i64| {
             let lane = if place.stride > 0 { position / apart } else { place.lanes - 1 - position / apart };
             (phases[(position % apart) as usize].value, lane as u8)

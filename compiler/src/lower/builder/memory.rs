@@ -5,10 +5,13 @@ use nestwise_transforms::linear::counters_in;
 use nestwise_transforms::symbols::is_offset;
 
 use super::Builder;
+use super::columns::Column;
 use super::interleave::{Phase, Piece};
 use crate::lir::{Address, Instr, Op, Reg, Shape};
 
 const MOST_LANES: i64 = 16;
+/// In place of a stride: only the element says where the lanes are.
+pub const FAR_APART: i64 = 0;
 
 /// What a register is known to hold.
 pub struct Known {
@@ -26,6 +29,19 @@ pub struct Straight {
     unread: Vec<(Access, Address, Shape, usize)>,
     pub phases: Vec<Phase>,
     pub pieces: Vec<Piece>,
+    /// Each store, with its place among the instructions.
+    pub stores: Vec<(Access, usize)>,
+    pub loaded_columns: Vec<Column>,
+    /// Those that may still be put off.
+    pub stored_columns: Vec<Column>,
+}
+
+impl Straight {
+    /// No store that this access may meet is put off past it.
+    fn keep_in_place(&mut self, access: &Access) {
+        self.phases.retain(|phase| are_apart(&phase.target, access));
+        self.stored_columns.retain(|column| are_apart(&column.access, access));
+    }
 }
 
 impl Builder {
@@ -39,33 +55,42 @@ impl Builder {
     }
 
     pub fn load(&mut self, element: &Access, shape: Shape, op: Op) -> Reg {
-        self.load_once(element, shape, op.clone(), 1, |this, scope| this.define(scope, shape, op))
+        self.load_once(element, shape, op.clone(), 1, &[], |this, scope| this.define(scope, shape, op))
     }
 
-    /// `define` makes the load in the scope that it is given.
+    /// `define` makes the load in the scope that it is given, where the `operands` are known beside those of `op`.
     pub(super) fn load_once(
         &mut self,
         element: &Access,
         shape: Shape,
         op: Op,
         stride: i64,
+        operands: &[Reg],
         define: impl FnOnce(&mut Builder, usize) -> Reg,
     ) -> Reg {
         let covers = |known: &Op| match (known, &op) {
             (Op::Load { address: a, mask: None, .. }, Op::Load { address: b, .. }) => a == b,
             _ => *known == op,
         };
-        let serves =
-            |known: &&Known| covers(&known.op) && (known.stride, self.shape(known.value)) == (stride, shape);
+        let serves = |known: &&Known| {
+            covers(&known.op)
+                && (known.stride, self.shape(known.value)) == (stride, shape)
+                && (stride != FAR_APART || known.element == *element)
+        };
         if let Some(found) = self.known_of(element).find(serves) {
             return found.value;
         }
         let outermost = self.unchanged_from(element).max(self.innermost_where(|scope| scope.is_branch));
-        let scope = op.operands().iter().map(|&operand| self.scope_of(operand)).fold(outermost, usize::max);
+        let scope = op
+            .operands()
+            .iter()
+            .chain(operands)
+            .map(|&operand| self.scope_of(operand))
+            .fold(outermost, usize::max);
         let value = define(self, scope);
         for around in &mut self.scopes[..=scope] {
             around.straight.unread.retain(|store| are_apart(&store.0, element));
-            around.straight.phases.retain(|phase| are_apart(&phase.target, element));
+            around.straight.keep_in_place(element);
         }
         self.scopes[scope].loads.push(Known { element: element.clone(), op, stride, value });
         value
@@ -92,8 +117,8 @@ impl Builder {
     pub(super) fn forget(&mut self, target: &Access) {
         for scope in &mut self.scopes {
             scope.loads.retain(|load| are_apart(&load.element, target));
-            scope.straight.phases.retain(|phase| are_apart(&phase.target, target));
-            scope.straight.pieces.iter_mut().for_each(|piece| piece.stale.push(target.clone()));
+            scope.straight.keep_in_place(target);
+            scope.straight.stores.push((target.clone(), scope.instrs.len()));
         }
     }
 

@@ -1,5 +1,6 @@
 //! Emits the loop IR, sharing equal values and placing each in the outermost scope where it is known.
 
+mod columns;
 mod interleave;
 mod memory;
 mod truth;
@@ -8,11 +9,13 @@ use std::collections::HashMap;
 
 use cranelift_entity::SecondaryMap;
 use nestwise_ir::{Array, BinaryOp, Type};
+use nestwise_transforms::VectorUnit;
 
 use super::WORD;
 use crate::host::Hook;
 use crate::lir::{Address, Function, Instr, Op, Reg, Shape};
 
+pub use columns::Apart;
 pub use interleave::Interleaved;
 
 pub struct Builder {
@@ -20,6 +23,7 @@ pub struct Builder {
     scopes: Vec<Scope>,
     origins: SecondaryMap<Reg, Origin>,
     stack_in_use: u32,
+    unit: VectorUnit,
 }
 
 #[derive(Clone, Default)]
@@ -46,12 +50,13 @@ struct Scope {
 }
 
 impl Builder {
-    pub fn new() -> Builder {
+    pub fn new(unit: VectorUnit) -> Builder {
         Builder {
             function: Function::default(),
             scopes: vec![Scope::default()],
             origins: SecondaryMap::new(),
             stack_in_use: 0,
+            unit,
         }
     }
 
@@ -109,11 +114,12 @@ impl Builder {
     }
 
     fn open(&mut self, scope: Scope) {
-        self.scopes.iter_mut().for_each(|outer| outer.straight = Default::default());
+        (0..self.scopes.len()).for_each(|outer| self.end_straight(outer));
         self.scopes.push(scope);
     }
 
     pub fn close(&mut self) -> Vec<Instr> {
+        self.end_straight(self.innermost());
         self.scopes.pop().into_iter().flat_map(|scope| scope.instrs).flatten().collect()
     }
 
@@ -223,7 +229,7 @@ impl Builder {
         let result = hook.returns_value().then(|| self.function.regs.push(WORD));
         result.inspect(|&reg| self.origins[reg].scope = self.innermost());
         self.emit(Instr::Hook { hook, arguments: arguments.to_vec(), result });
-        self.scopes.iter_mut().for_each(|scope| scope.straight = Default::default());
+        (0..self.scopes.len()).for_each(|scope| self.end_straight(scope));
         if hook == Hook::ParallelFor {
             self.scopes.iter_mut().for_each(|scope| scope.loads.clear());
         }

@@ -85,7 +85,12 @@ impl Selector<'_> {
     pub(super) fn shuffle(&mut self, d: Var, sources: [Reg; 2], picks: &[u8]) {
         let (words, [a, b]) = (Words::of(self.ty(sources[0]), picks), sources.map(|reg| self.var(reg)));
         if let Some(within) = (!self.evex && self.bytes(d) == 32).then(|| WithinHalves::of(picks)).flatten() {
-            let [first, second] = within.operands.map(|halves| self.joined_halves([a, b], halves));
+            let first = self.joined_halves([a, b], within.operands[0]);
+            let second = if within.operands[0] == within.operands[1] {
+                first
+            } else {
+                self.joined_halves([a, b], within.operands[1])
+            };
             let mnemonic = by_size(self.ty(sources[0]), [Vshufps, Vshufpd]);
             self.compute(mnemonic, d, &[first, second, immediate(within.control)]);
             return;

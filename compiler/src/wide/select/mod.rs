@@ -156,6 +156,7 @@ impl<'a> Selector<'a> {
                 Shape::Scalar(_) => self.integer_binary(op, d, a, b),
                 Shape::Vector(..) => self.vector_binary(op, d, a, b),
             },
+            Op::Packed(op, a, b) => self.packed(op, d, a, b),
             Op::Fma { a, b, c, negate_product } => self.fma(d, [a, b, c], negate_product),
             Op::Sqrt(a) => self.sqrt(d, a),
             Op::Round(rounding, a) => self.round(rounding, d, a),

@@ -6,9 +6,10 @@ use iced_x86::Mnemonic::{self, *};
 use nestwise_ir::{BinaryOp, Comparison, Type, UnaryOp};
 
 use super::{Selector, by_size, immediate};
-use crate::lir::Reg;
+use crate::lir::{PackedOp, Reg};
 use crate::wide::condition::{float_predicate, integer_predicate};
 use crate::wide::mir::{Class, Operand, Role, Var};
+use crate::wide::packed;
 
 const SIGN: u64 = 1 << 63;
 
@@ -56,6 +57,12 @@ impl Selector<'_> {
             _ => logic(op, [[Vpandd, Vpandq], [Vpord, Vporq], [Vpxord, Vpxorq]]),
         };
         self.three_address(by_size(ty, variants), op != BinaryOp::Sub, d, a, b);
+    }
+
+    pub(super) fn packed(&mut self, op: PackedOp, d: Var, a: Reg, b: Reg) {
+        let first = self.register(a);
+        let second = if let PackedOp::Shr { count, .. } = op { immediate(count) } else { self.source(b) };
+        self.compute(packed::mnemonic(op), d, &[first, second]);
     }
 
     fn shift(&mut self, op: BinaryOp, d: Var, a: Reg, b: Reg) {
