@@ -39,29 +39,43 @@ impl Lowering<'_> {
             let has_room = self.b.compare(Comparison::Le, running.counter, last);
             let are_small = self.cond(&linear::all_hold(narrow.assumes.iter().cloned()), &Active::SCALAR);
             let applies = self.b.binary(BinaryOp::And, has_room, are_small);
-            self.when(applies, |this| match narrow.most_iterations {
-                None => this.narrow_rounds(running, &narrow, &inside, last),
-                Some(most) => this.repeat(running.counter, last, 0, &running.written, |this| {
-                    let end = this.b.binary_with(BinaryOp::Add, running.counter, most - group.width());
-                    let end = this.b.binary(BinaryOp::Min, end, last);
-                    this.narrow_rounds(running, &narrow, &inside, end);
-                }),
-            });
+            self.when(applies, |this| this.narrow_version(running, &narrow, &inside, last));
         }
         Some(())
     }
 
+    /// `last` is where the last whole round could start.
+    fn narrow_version(&mut self, running: &Running, narrow: &NarrowLoop, place: &Place, last: Reg) {
+        let counter = running.counter;
+        if let Some(most) = narrow.most_iterations {
+            self.repeat(counter, last, 0, &running.written, |this| {
+                let end = this.b.binary_with(BinaryOp::Add, counter, most - width_of(place));
+                let end = this.b.binary(BinaryOp::Min, end, last);
+                this.narrow_rounds(running, narrow, place, end);
+            });
+        } else if narrow.may_repeat {
+            // What is left over runs as one more round, which reaches back.
+            self.repeat(counter, running.range.last, 0, &running.written, |this| {
+                let start = this.b.binary(BinaryOp::Min, counter, last);
+                this.b.assign(counter, start);
+                this.narrow_rounds(running, narrow, place, last);
+            });
+        } else {
+            self.narrow_rounds(running, narrow, place, last);
+        }
+    }
+
     /// At least one runs.
     fn narrow_rounds(&mut self, running: &Running, narrow: &NarrowLoop, place: &Place, last: Reg) {
-        let width = place.lanes.map_or(1, |lanes| lanes.count);
-        let (lanes, parts) = (width * narrow.element_bytes / 4, 2 / narrow.element_bytes as usize);
+        let width = width_of(place);
+        let (lanes, parts) = (width as u32 * narrow.element_bytes / 4, 2 / narrow.element_bytes as usize);
         let copies = place.copies();
         let mut sums: Vec<Vec<Option<Reg>>> = Vec::new();
         for _ in &copies {
             let zeros = self.zero(Shape::Vector(Type::I32, lanes));
             sums.push(narrow.steps.iter().map(|step| step.sum().map(|_| self.b.variable(zeros))).collect());
         }
-        self.repeat(running.counter, last, width.into(), &running.written, |this| {
+        self.repeat(running.counter, last, width, &running.written, |this| {
             this.counters.push(running.counter);
             for (copy, sums) in copies.iter().zip(&sums) {
                 let (round, mut values) = (Round { place, copy, lanes, parts }, Vec::new());
@@ -172,4 +186,8 @@ impl Lowering<'_> {
     fn packed(&mut self, op: PackedOp, a: Reg, b: Reg) -> Reg {
         self.b.pure(self.b.shape(a), Op::Packed(op, a, b))
     }
+}
+
+fn width_of(place: &Place) -> i64 {
+    place.lanes.map_or(1, |lanes| lanes.count.into())
 }

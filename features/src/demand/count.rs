@@ -151,9 +151,12 @@ impl<'a> Run<'a> {
                 _ if loops & bit(at) == 0 => rounds.groups,
                 _ if Some(at) != lane => rounds.copies,
                 Term::Calls | Term::IndirectAccesses => rounds.trips / levels[at].lanes,
-                Term::LaneLoads | Term::LaneStores | Term::Gathers | Term::Divisions => {
-                    rounds.copies - rounds.scalars * (1.0 - 1.0 / levels[at].lanes)
-                }
+                Term::LaneLoads
+                | Term::LaneStores
+                | Term::RecordLoads
+                | Term::RecordStores
+                | Term::Gathers
+                | Term::Divisions => rounds.copies - rounds.scalars * (1.0 - 1.0 / levels[at].lanes),
                 Term::VectorWidth | Term::UnalignedLoads | Term::UnalignedStores | Term::Shuffles => {
                     rounds.copies - rounds.scalars
                 }

@@ -188,11 +188,22 @@ fn reads_own_row(code: &Code, statement: &Statement, inner: usize) -> bool {
     is_moving(target) && loads.any(|load| is_in_row(load) && !is_moving(load))
 }
 
-/// Integers are computed as narrow as they are stored.
+/// Integers are computed as narrow as they are stored, where only their low bits matter.
 fn lane_bytes(code: &Code) -> u32 {
     let mut bytes = 1;
     for statement in &code.statements {
-        statement.visit(&mut |expr| bytes = bytes.max(if expr.ty.is_float() { expr.ty.bytes() } else { 1 }));
+        statement.visit(&mut |expr| {
+            bytes = bytes.max(match &expr.kind {
+                _ if expr.ty.is_float() => expr.ty.bytes(),
+                ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, ..) => 4,
+                ExprKind::Load(sum) if *sum == statement.target && code.is_register(sum) => {
+                    expr.ty.bytes().min(4)
+                }
+                ExprKind::Binary(BinaryOp::Mul | BinaryOp::Shr | BinaryOp::Min | BinaryOp::Max, ..) => 2,
+                ExprKind::Compare(..) | ExprKind::Unary(..) => 2,
+                _ => 1,
+            })
+        });
         let in_memory = statement.accesses().into_iter().filter(|access| !code.is_register(access));
         bytes = in_memory.map(|access| code.nest.arrays[access.array].element.bytes()).fold(bytes, u32::max);
     }

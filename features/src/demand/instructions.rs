@@ -226,9 +226,9 @@ impl<'a> Lister<'a> {
         is_store: bool,
     ) {
         let (code, lanes) = (self.code, self.lanes(loops));
-        let [plain, unaligned, by_lane] = match is_store {
-            false => [Term::Loads, Term::UnalignedLoads, Term::LaneLoads],
-            true => [Term::Stores, Term::UnalignedStores, Term::LaneStores],
+        let [plain, unaligned, by_lane, by_record] = match is_store {
+            false => [Term::Loads, Term::UnalignedLoads, Term::LaneLoads, Term::RecordLoads],
+            true => [Term::Stores, Term::UnalignedStores, Term::LaneStores, Term::RecordStores],
         };
         let mut add = |term: Term, count: f64| self.add_at(term, loops & !shared, depth_inside(loops), count);
         if access.subscripts.iter().any(|index| index.is_indirect()) {
@@ -245,23 +245,19 @@ impl<'a> Lister<'a> {
         };
         let fills_gaps = |apart: &usize| !is_store || kin.iter().filter(is_beside).count() >= *apart;
         let has_room = code.levels.iter().map(|level| level.width).product::<f64>() <= MOST_SEPARATE_LANES;
-        let mut vectors = 1.0;
         if movement(code.nest, access, lane) != Movement::Unit {
             match elements_apart(code.nest, access, level(lane)).filter(fills_gaps) {
                 Some(apart) => add(Term::Shuffles, apart as f64),
                 None if !is_store && !has_room => return add(Term::Gathers, lanes),
                 None if has_room && let Some(part) = transposition(code, access, kin, is_store) => {
                     add(Term::Shuffles, part.shuffles);
-                    vectors = part.vectors;
+                    return add(by_record, part.vectors);
                 }
                 None => return add(by_lane, lanes),
             }
         }
-        add(plain, vectors);
-        add(
-            unaligned,
-            vectors * lanes * f64::from(code.nest.arrays[access.array].element.bytes()) / LINE_BYTES,
-        );
+        add(plain, 1.0);
+        add(unaligned, lanes * f64::from(code.nest.arrays[access.array].element.bytes()) / LINE_BYTES);
     }
 
     fn prefetches(&mut self) {

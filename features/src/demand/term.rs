@@ -49,6 +49,8 @@ terms! {
     UnalignedStores "unaligned stores" Ports 0.5,
     LaneLoads "loads lane by lane" Ports 0.4,
     LaneStores "stores lane by lane" Ports 0.6,
+    RecordLoads "loads of records" Ports 0.5,
+    RecordStores "stores of records" Ports 0.9,
     MaskedAccesses "masked accesses" Ports 0.3,
     Gathers "gathers" Ports 1.0,
     Prefetches "prefetches" Ports 0.25,

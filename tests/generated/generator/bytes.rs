@@ -52,7 +52,7 @@ impl Generator {
         }
         let [a, b] = [depth - 1, self.below(depth)].map(|depth| self.narrow_value(leaves, depth));
         let constant = self.pick(&[1, 3, 7, 16, 100, 128, 255, 256]);
-        match self.below(13) {
+        match self.below(14) {
             0 | 1 => format!("({a} {} {b})", self.pick(&["+", "-"])),
             2 => format!("({a} {} {b})", self.pick(&["&", "|", "^"])),
             3 => format!("((unsigned char){a} * (signed char){b})"),
@@ -63,6 +63,10 @@ impl Generator {
             8 => format!("({a} {} {b} ? {a} : {constant})", self.pick(&["<", "<=", ">", "!="])),
             9 => format!("abs({a} - {b})"),
             10 => format!("({}){a}", self.pick(&["unsigned char", "signed char", "short", "unsigned short"])),
+            12 => {
+                let (weight, whole) = (self.pick(leaves), self.pick(&[255, 255, 256, 200, 300]));
+                format!("(((unsigned char){a} * {weight} + (unsigned char){b} * ({whole} - {weight})) >> 8)")
+            }
             11 => format!("clamp({a}, 0, {constant})"),
             _ => format!("(int)((unsigned){a} << 3 >> 5 & 0xffff)"),
         }

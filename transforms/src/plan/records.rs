@@ -13,14 +13,16 @@ use crate::roles::{Movement, bytes_apart, movement};
 use crate::symbols::level;
 use crate::tree::{Grouping, Marks, Threads};
 
-/// Fewer do as well lane by lane.
-const LEAST_COLUMNS: usize = 3;
+/// Fewer do as well lane by lane, unless they fill a vector.
+const LEAST_LOADED: usize = 4;
+const LEAST_STORED: usize = 5;
 /// Of a loop that becomes straight code, and of the statements that it then has.
 const MOST_TRIPS: i64 = 27;
 const MOST_STATEMENTS: i64 = 128;
 
 /// The columns that are moved together, by index. `positions` ascend, and count elements.
 pub fn stretches(positions: &[i64], lanes: i64, is_store: bool, unit: VectorUnit) -> Vec<Range<usize>> {
+    let least = (if is_store { LEAST_STORED } else { LEAST_LOADED }).min(lanes as usize);
     let (mut found, mut first) = (Vec::new(), 0);
     while first < positions.len() {
         let joins = |&at: &usize| {
@@ -29,7 +31,7 @@ pub fn stretches(positions: &[i64], lanes: i64, is_store: bool, unit: VectorUnit
         };
         let count = (first..positions.len()).take_while(joins).count();
         let is_whole = positions[first + count - 1] - positions[first] + 1 == lanes;
-        if count >= LEAST_COLUMNS && (is_whole || unit.has_mask_registers) && unit.rearranges {
+        if count >= least && (is_whole || unit.has_mask_registers) && unit.rearranges {
             found.push(first..first + count);
             first += count;
         } else {

@@ -67,6 +67,8 @@ pub struct NarrowLoop {
     pub assumes: Vec<Affine>,
     /// After so many iterations a sum has to leave its 32 bits.
     pub most_iterations: Option<i64>,
+    /// An iteration that runs again changes nothing.
+    pub may_repeat: bool,
 }
 
 struct Translation<'a> {
@@ -109,20 +111,19 @@ impl NarrowLoop {
             Some(translation.result)
         };
         let narrow = translate(false).or_else(|| translate(true))?;
-        let stored = narrow.steps.iter().filter_map(|step| match step {
-            NarrowStep::Store(target, _) => Some(target),
-            _ => None,
-        });
-        // The checker has only seen groups that are less wide, so no element may serve two iterations.
-        let is_own = |target: &Access| {
-            let may_meet = |array: Array| {
-                array == target.array || plan.guard.may_coincide.contains(&(target.array, array))
+        let statements = || items.iter().flat_map(Item::statements).map(|placed| &placed.statement);
+        let mut may_repeat = narrow.steps.iter().all(|step| step.sum().is_none());
+        for step in &narrow.steps {
+            let NarrowStep::Store(target, _) = step else { continue };
+            let may_meet = |other: &Access| {
+                other.array == target.array || plan.guard.may_coincide.contains(&(target.array, other.array))
             };
-            let mut all =
-                items.iter().flat_map(Item::statements).flat_map(|placed| placed.statement.accesses());
-            !is_jammed && all.all(|other| !may_meet(other.array) || other.subscripts == target.subscripts)
-        };
-        (narrow.element_bytes > 0 && stored.into_iter().all(is_own)).then_some(narrow)
+            // The checker has only seen groups that are less wide, so no element may serve two iterations.
+            let mut meeting = statements().flat_map(Statement::accesses).filter(|other| may_meet(other));
+            (!is_jammed && meeting.all(|other| other.subscripts == target.subscripts)).then_some(())?;
+            may_repeat &= !statements().flat_map(Statement::loads).any(may_meet);
+        }
+        (narrow.element_bytes > 0).then_some(NarrowLoop { may_repeat, ..narrow })
     }
 }
 

@@ -46,6 +46,12 @@ fn signedness(values: &[Value]) -> Option<bool> {
     all_fit(Type::I16).then_some(true).or(all_fit(Type::U16).then_some(false))
 }
 
+/// In both orders.
+fn factors(product: &Expr) -> Option<[[&Expr; 2]; 2]> {
+    let ExprKind::Binary(BinaryOp::Mul, _, a, b) = &product.kind else { return None };
+    Some([[a, b], [b, a]])
+}
+
 impl Translation<'_> {
     pub(super) fn value(&mut self, expr: &Expr) -> Option<Value> {
         let value = match &expr.kind {
@@ -63,7 +69,8 @@ impl Translation<'_> {
             }
             ExprKind::Binary(op, _, a, b) => {
                 let (a, b) = (self.value(a)?, self.value(b)?);
-                self.binary(*op, a, b)?
+                let result = self.binary(*op, a, b)?;
+                self.range_of_blend(expr).map_or(result, |range| Value { range, ..result })
             }
             ExprKind::Compare(comparison, a, b) => {
                 let (a, b) = (self.value(a)?, self.value(b)?);
@@ -121,6 +128,36 @@ impl Translation<'_> {
         let byte = self.constant(256);
         let raised = self.packed(PackedOp::Mul, value, byte, value.range);
         self.packed(PackedOp::Shr { is_signed: !ty.is_unsigned(), count: 8 }, raised, raised, range_of(ty))
+    }
+
+    /// Of `x * w + y * (whole - w)` for bytes, where the ranges of the products would count the whole twice.
+    fn range_of_blend(&mut self, sum: &Expr) -> Option<Range> {
+        let ExprKind::Binary(BinaryOp::Add, _, a, b) = &sum.kind else { return None };
+        let (first, second) = (factors(a)?, factors(b)?);
+        let mut orders = first.into_iter().flat_map(|first| second.map(|second| (first, second)));
+        orders.find_map(|([x, weight], [y, rest])| {
+            let (whole, assumes) =
+                self.sum_of_weights(weight, rest).or_else(|| self.sum_of_weights(rest, weight))?;
+            let [x, y, weight, rest] = [x, y, weight, rest].map(|expr| self.value(expr));
+            let is_blend =
+                x?.fits(Type::U8) && y?.fits(Type::U8) && weight?.fits(Type::U16) && rest?.fits(Type::U16);
+            self.result.assumes.extend(assumes.filter(|_| is_blend));
+            is_blend.then_some((0, whole * i128::from(u8::MAX)))
+        })
+    }
+
+    /// At most, and what that takes for granted.
+    fn sum_of_weights(&self, weight: &Expr, rest: &Expr) -> Option<(i128, Option<Affine>)> {
+        match (&weight.kind, &rest.kind) {
+            (_, ExprKind::Binary(BinaryOp::Sub, _, whole, taken)) if **taken == *weight => match whole.kind {
+                ExprKind::Constant(whole @ ..=0x100) => Some((whole.into(), None)),
+                _ => None,
+            },
+            (&ExprKind::Param(a), &ExprKind::Param(b)) if self.assumes_small => {
+                Some((SMALL_PARAMETER.into(), Some(Affine::from(SMALL_PARAMETER) - a - b)))
+            }
+            _ => None,
+        }
     }
 
     fn magnitude(&mut self, value: Value, negated: Value) -> Option<Value> {
