@@ -19,9 +19,8 @@ fn lowered_with(loops: &str, recipe: &str, options: &Options) -> String {
 
 #[test]
 fn pairs_are_loaded_and_stored_as_whole_vectors() {
-    let code = lowered(
+    let code = steady_loop(
         "for (int i = 0; i < n; i++) { a[2 * i] = b[2 * i + 1] * 3; a[2 * i + 1] = b[2 * i] * 5; }",
-        "vectorize(lane, 1)",
     );
     assert!(code.contains("shuffle [0, 8, 1, 9, 2, 10, 3, 11]"), "{code}");
     assert!(!code.contains("lane "), "{code}");
@@ -108,7 +107,7 @@ fn nothing_is_prefetched_along_one_run_or_through_an_index_array() {
 
 /// The body of the first vector loop.
 fn steady_loop(loops: &str) -> String {
-    let code = lowered(loops, "vectorize(lane, 1)");
+    let code = lowered(loops, "vectorize(outer, 1)");
     let depth = |line: &str| line.len() - line.trim_start().len();
     let mut lines = code.lines().skip_while(|line| !line.contains("step 8 "));
     let head = depth(lines.next().unwrap());
@@ -135,4 +134,45 @@ fn a_costly_arm_is_skipped_where_no_lane_takes_it() {
         steady_loop(&format!("for (int i = 0; i < n; i++) a[i] = b[i] > 0 ? {arm} : 0;")).contains("if ")
     };
     assert!(has_branch("(1 + b[i]) / (2 + b[i]) / (3 + b[i])") && !has_branch("1 + b[i]"));
+}
+
+#[test]
+fn neighbouring_columns_of_records_are_transposed() {
+    let scaled = |fields: &str| {
+        steady_loop(&format!(
+            "for (int i = 0; i < n; i++) {{ double s = 1 / b[12 * i]; for (int m = 0; m < {fields}) a[12 * i + m] = b[12 * i + m] * s; }}"
+        ))
+    };
+    let (whole, with_gaps) = (scaled("7; m++"), scaled("12; m += 2"));
+    assert!(whole.contains("shuffle") && !whole.contains("lane") && !whole.contains("while"), "{whole}");
+    assert!(with_gaps.contains("lane 7 of"), "{with_gaps}");
+}
+
+#[test]
+fn no_load_of_a_record_moves_above_a_store_to_it() {
+    let code = steady_loop(
+        "for (int i = 0; i < n; i++) { double first = a[9 * i]; a[9 * i + 10] = first; b[i] = first + a[9 * i + 1] + a[9 * i + 2] + a[9 * i + 3]; }",
+    );
+    assert!(code.contains("lanes ") && !code.contains("shuffle"), "{code}");
+}
+
+#[test]
+fn lanes_far_apart_need_no_gather_under_a_mask() {
+    let code = lowered("for (int i = 0; i < n; i++) if (b[i] > 0) a[9 * i] += 1;", "vectorize(lane, 1)");
+    assert!(code.contains("lanes ") && !code.contains("gather"), "{code}");
+}
+
+#[test]
+fn narrow_integers_take_halves_of_lanes_where_their_values_fit() {
+    let is_packed = |statement: &str| {
+        let arrays = "unsigned char *x = (void *)a, *y = (void *)b";
+        lowered(&format!("for (int i = 0; i < n; i++) {{ {arrays}; {statement}; }}"), "vectorize(lane, 1)")
+            .contains("packed")
+    };
+    assert!(is_packed("x[i] = y[i] * y[i] >> 8") && !is_packed("x[i] = y[i] * y[i] * 2 >> 8"));
+    assert!(is_packed("x[i] = (x[i] * y[i] + 9 * (255 - y[i])) / 255"));
+    assert!(!is_packed("x[i] = (x[i] * y[i] + y[i] * (255 - x[i] / 2)) / 255"));
+    assert!(is_packed("x[i] = y[i] > 9 ? y[i] : 1") && !is_packed("if (y[i] > 9) x[i] = 1"));
+    assert!(!is_packed("x[i] = y[i] > 9 ? y[i + 1] : 1"));
+    assert!(is_packed("x[i] += y[i]") && !is_packed("x[i + 20] = x[i] + y[i]"));
 }

@@ -113,3 +113,19 @@ fn an_ill_formed_nest_is_not_analysed() {
     nest.params.clear();
     assert!(matches!(Analysis::new(&nest), Err(Refusal::Internal(_))));
 }
+
+#[test]
+fn a_long_loop_of_constant_length_is_scheduled_as_one_of_any_length() {
+    let mappings = |steps: &str| {
+        let source = format!(
+            "void f(int n, double x[5], double v[5]) {{ for (int t = 0; t < {steps}; t++) {{
+                for (int i = 0; i < 5; i++) for (int j = i + 1; j < 5; j++) v[i] -= x[j], v[j] += x[i];
+                for (int i = 0; i < 5; i++) x[i] += v[i]; }} }}"
+        );
+        let unit = Unit::parse(source.as_bytes(), &Options::default());
+        let analysis = Analysis::new(unit.sites()[0].nest.as_ref().unwrap()).unwrap();
+        let text = analysis.plan(&"schedule".parse().unwrap()).unwrap().mappings();
+        text.lines().filter(|line| line.contains("->")).map(String::from).collect::<Vec<_>>()
+    };
+    assert_eq!(mappings("5000000"), mappings("n"));
+}

@@ -98,3 +98,16 @@ NEST(search_with_a_protected_load) {
     while (k < n && (b[0][k] < 0.9 || a[0][k] < 0.9)) k++;
     c[0][0] = k;
 }
+
+// fires: vectorize(inner, 1) => vector reduction j
+NEST(sum_in_order_under_a_condition) {
+    EACH(i, 0, n) EACH(j, 0, n) if (a[i][j] > 0.25) c[i][0] += b[i][j] / a[i][j];
+}
+
+// fires: vectorize(inner, 1) => vector reduction j
+NEST(sum_of_bytes_past_32_bits) {
+    const uint8_t *x = (uint8_t *)a, *y = (uint8_t *)b;
+    long sum = 0;
+    EACH(j, 0, 8 * n * n) sum += (x[j] | 128) * 4 * (y[j] | 128);
+    c[0][0] = sum;
+}

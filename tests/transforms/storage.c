@@ -145,3 +145,33 @@ NEST(next_value_is_used_after_it_is_carried) {
         EACH(j, 1, n) a[i][j] += next * b[i][j];
     }
 }
+
+#define BYTES(matrix) ((const uint8_t *)matrix)
+
+// fires: jam(inner, 4) => tallies of
+NEST(histogram) {
+    unsigned *bins = (unsigned *)c;
+    EACH(i, 0, n * (n > 15)) EACH(j, 0, 8 * n) bins[BYTES(a)[8 * n * i + j]] += j;
+}
+
+// fires: jam(inner, 4) => no tallies of
+NEST(histogram_that_reads_a_bin) {
+    unsigned *bins = (unsigned *)c;
+    EACH(i, 0, 8 * n * n * (n > 15)) bins[BYTES(a)[i]] += bins[0] & 1;
+}
+
+// fires: vectorize(outer, 1) => vector q
+NEST(records_under_a_condition) {
+    double (*from)[9] = (void *)a, (*to)[9] = (void *)b, *open = (double *)c;
+    EACH(q, 0, n * n / 9) if (open[q] > 0.05) {
+        double total = 0;
+        EACH(m, 0, 9) total += from[q][m];
+        EACH(m, 0, 9) to[q][m] = from[q][8 - m] / total;
+    }
+}
+
+// fires: vectorize(lane, 1) => vector j
+NEST(blend_of_bytes) {
+    uint8_t *out = (uint8_t *)c;
+    EACH(j, 0, 8 * n * n) out[j] = (BYTES(a)[j] * BYTES(b)[j] + out[j] * (255 - BYTES(b)[j]) + 127) / 255;
+}

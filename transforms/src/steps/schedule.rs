@@ -5,14 +5,14 @@ use std::time::Duration;
 use isl_rs::{
     DimType, Map, Options, ScheduleConstraints, ScheduleNode, ScheduleNodeType, UnionMap, UnionSet,
 };
-use nestwise_ir::Affine;
+use nestwise_ir::{Affine, Cond};
 
 use crate::dependences::{last_writes, touches};
 use crate::isl::{Isl, maps_of};
 use crate::model::{Model, action_named, tuple_name};
 use crate::placed::Inverse;
 use crate::tree::{Leaf, Marks, Position, Tree};
-use crate::{Refusal, legality, normal};
+use crate::{Refusal, legality, linear, normal};
 
 const MOST_COEFFICIENT: i32 = 4;
 /// isl does not always keep to [`MOST_COEFFICIENT`]. A loop with a far greater one is nearly all empty iterations.
@@ -23,6 +23,7 @@ const MOST_OPERATIONS: u64 = 80_000;
 /// Its cuts can make numbers grow without end, which no count of operations notices. Usually it takes 50 ms.
 const MOST_TIME: Duration = Duration::from_secs(4);
 const MOST_ACTIONS: usize = 24;
+const FAR_END: i64 = 1 << 12;
 
 pub fn schedule(model: &Model) -> Result<Vec<Tree>, Refusal> {
     if model.actions.len() > MOST_ACTIONS || !model.parameters.of_scans.is_empty() {
@@ -50,14 +51,8 @@ pub fn schedule(model: &Model) -> Result<Vec<Tree>, Refusal> {
                 nearest.union(last_writes(&isl, model, array, sinks, after_reads)?.get_may_dependence()?)?;
         }
     }
-    let mut domain: UnionSet = isl.union([])?.domain()?;
-    for (id, action) in model.actions.iter().enumerate() {
-        domain = domain.union(UnionSet::from_set(isl.set(
-            &tuple_name(id),
-            &action.counters,
-            &model.guarded_domain(id),
-        )?)?)?;
-    }
+    let (domain, far_ends) = domain_and_far_ends(&isl, model)?;
+    let nearest = nearest.gist_domain(far_ends.copy()?)?.gist_range(far_ends)?;
     let nearest = without_edges(&isl, &nearest)?.map_or_else(|| nearest.coalesce(), Ok)?;
     isl.context.reset_operations();
     isl.context.set_max_operations(MOST_OPERATIONS);
@@ -68,6 +63,22 @@ pub fn schedule(model: &Model) -> Result<Vec<Tree>, Refusal> {
     legality::check(model, &trees)?;
     normal::order_for_stride(model, &mut trees);
     Ok(trees)
+}
+
+/// The iterations without their bounds by large constants, and those bounds. Such a number makes the scheduler's own
+/// grow for seconds, and what suits an endless loop suits a long one.
+fn domain_and_far_ends(isl: &Isl, model: &Model) -> Result<(UnionSet, UnionSet), Refusal> {
+    let (mut domain, mut far_ends) = (isl.union([])?.domain()?, isl.union([])?.domain()?);
+    for (id, action) in model.actions.iter().enumerate() {
+        let (bounds, rest) = linear::conjuncts(&model.guarded_domain(id));
+        let (far, near): (Vec<_>, Vec<_>) = bounds.into_iter().partition(|bound| bound.offset() >= FAR_END);
+        let set = |cond: Cond| {
+            Ok::<_, Refusal>(UnionSet::from_set(isl.set(&tuple_name(id), &action.counters, &cond)?)?)
+        };
+        domain = domain.union(set(Cond::all([linear::all_hold(near), rest]))?)?;
+        far_ends = far_ends.union(set(linear::all_hold(far))?)?;
+    }
+    Ok((domain, far_ends))
 }
 
 /// The dependences extended over all space, if each has a constant distance. That asks no more of a schedule,
