@@ -70,7 +70,7 @@ static __inline__ unsigned long nestwise_stride_in_use(struct nestwise_dimension
 }
 
 /* Whether two blocks take different columns of one matrix: their bytes are apart modulo the longest stride. */
-static __attribute__((__noinline__)) int nestwise_take_other_columns(
+static int nestwise_take_other_columns(
     struct nestwise_span a, const struct nestwise_dimension *a_shape, int a_rank,
     struct nestwise_span b, const struct nestwise_dimension *b_shape, int b_rank) {
   unsigned long row = 0, ahead;
@@ -84,4 +84,24 @@ static __attribute__((__noinline__)) int nestwise_take_other_columns(
   }
   ahead = (b.start % row + row - a.start % row) % row;
   return a.end - a.start <= ahead && b.end - b.start <= row - ahead;
+}
+
+/* Of a block: the word of the frame with its address, where its dimensions start, their number, and its unit. */
+struct nestwise_layout { unsigned word, shape, rank, unit; };
+struct nestwise_pair { unsigned short a, b, may_be_one; unsigned refusal; };
+
+static __attribute__((__noinline__)) const struct nestwise_pair *nestwise_first_conflict(
+    const struct nestwise_pair *pair, int count, const struct nestwise_layout *layouts, const struct nestwise_span *spans,
+    const struct nestwise_dimension *shapes, const unsigned long long *frame) {
+  for (; count--; pair++) {
+    const struct nestwise_layout *a, *b;
+    if (__builtin_expect(!nestwise_meet(spans[pair->a], spans[pair->b]), 1)) continue;
+    a = layouts + pair->a, b = layouts + pair->b;
+    if (pair->may_be_one && frame[a->word] == frame[b->word] &&
+        !nestwise_meets_itself(shapes + a->shape, shapes + b->shape, a->rank, a->unit))
+      continue;
+    if (!nestwise_take_other_columns(spans[pair->a], shapes + a->shape, a->rank, spans[pair->b], shapes + b->shape, b->rank))
+      return pair;
+  }
+  return 0;
 }

@@ -76,13 +76,16 @@ impl Unit {
 
     /// An expression that is 0.
     fn refusal(&mut self, why: impl FnOnce() -> String) -> String {
-        let Some(refusals) = &mut self.refusals else { return "0".into() };
-        let why = why();
+        self.refusal_number(why).map_or("0".into(), |number| format!("nestwise_refuse({number})"))
+    }
+
+    fn refusal_number(&mut self, why: impl FnOnce() -> String) -> Option<usize> {
+        let (refusals, why) = (self.refusals.as_mut()?, why());
         let index = refusals.iter().position(|known| *known == why).unwrap_or_else(|| {
             refusals.push(why);
             refusals.len() - 1
         });
-        format!("nestwise_refuse({})", index + 1)
+        Some(index + 1)
     }
 
     /// The C type of `lanes` elements. With `_u` appended it is the type to access memory through.

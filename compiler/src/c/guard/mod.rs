@@ -1,9 +1,10 @@
 //! Prints a [`Guard`] as a C function that decides as [`Guard::passes`] does, on the `guard*.c` files.
 //!
-//! Extent `n` has its dimensions in `shape<n>` and its bytes in `span<n>`; for rows, those of the table.
+//! Extent `n` has its dimensions from `shape<n>` on, and its bytes in `spans[n]`; for rows, those of the table.
 //! An overflow sets `failed`, which is tested before any load that depends on the result.
 //! In an instrumented build, each way to fail also reports its number.
 
+mod pairs;
 mod rows;
 mod values;
 
@@ -35,8 +36,9 @@ pub(super) fn print(unit: &mut Unit, guard: &Guard, nest: &Nest, name: &str) {
         printer.refuse_if(&format!("!{}", printer.cond(part)), why);
     }
     printer.refuse_if("failed", || OVERFLOW.into());
+    printer.declare_blocks();
     guard.extents.iter().enumerate().for_each(|(n, extent)| printer.block(n, extent));
-    (0..guard.extents.len()).for_each(|n| printer.separate_from_earlier(n));
+    printer.separate_blocks();
     printer.refuse_if("failed", || OVERFLOW.into());
     printer.rows();
     printer.line("return 1;\n}");
@@ -153,14 +155,9 @@ impl Printer<'_> {
                 touched += &format!(" && {address}");
                 (&[][..], &[][..], 0, *bytes)
             }
-            Storage::Local { .. } => {
-                return self
-                    .line(&format!("struct nestwise_span span{n} = {{0, 0}}; void *const shape{n} = 0;"));
-            }
+            Storage::Local { .. } => return,
         };
         let rank = ranges.len();
-        self.line(&format!("struct nestwise_dimension shape{n}[{}];", rank.max(1)));
-        self.line(&format!("struct nestwise_span span{n} = {{0, 0}};"));
         self.line(&format!("if ({touched}) {{"));
         for (d, (range, &stride)) in ranges.iter().zip(strides).enumerate() {
             self.line(&format!(
@@ -169,64 +166,22 @@ impl Printer<'_> {
             ));
         }
         self.line(&match rank {
-            0 => format!("  span{n}.start = {address} + {offset}, span{n}.end = span{n}.start + {bytes};"),
+            0 => format!(
+                "  spans[{n}].start = {address} + {offset}, spans[{n}].end = spans[{n}].start + {bytes};"
+            ),
             _ => format!(
-                "  span{n} = nestwise_span_of(&failed, {address}, {offset}, shape{n}, {rank}, {bytes});"
+                "  spans[{n}] = nestwise_span_of(&failed, {address}, {offset}, shape{n}, {rank}, {bytes});"
             ),
         });
         if self.writes_block(extent) && rank > 0 {
             let why = || format!("different subscripts of `{}` may name the same memory", info.name);
-            self.refuse_if(&format!("span{n}.end && {}", meets_itself(n, n, rank, info)), why);
+            self.refuse_if(&format!("spans[{n}].end && {}", meets_itself(n, n, rank, info)), why);
         }
         self.line("}");
     }
 
     fn writes_block(&self, extent: &Extent) -> bool {
         extent.written && matches!(self.nest.arrays[extent.array].storage, Storage::Strided(_))
-    }
-
-    fn strided_rank(&self, extent: &Extent) -> usize {
-        if let Storage::Strided(strides) = &self.nest.arrays[extent.array].storage {
-            strides.len()
-        } else {
-            0
-        }
-    }
-
-    fn separate_from_earlier(&mut self, n: usize) {
-        let extent = &self.guard.extents[n];
-        for (m, other) in self.guard.extents[..n].iter().enumerate() {
-            if !self.writes_block(extent) && !self.writes_block(other) {
-                continue;
-            }
-            let mut refusal = format!("nestwise_meet(span{n}, span{m})");
-            if self.may_share_memory(extent.array, other.array) {
-                let (a, b) = (self.address(extent.array), self.address(other.array));
-                let meets = meets_itself(n, m, extent.ranges.len(), &self.nest.arrays[extent.array]);
-                refusal += &format!(" && ({a} != {b} || {meets})");
-            }
-            let [a, b] = [extent, other].map(|extent| self.strided_rank(extent));
-            if a + b > 0 {
-                refusal += &format!(
-                    " && !nestwise_take_other_columns(span{n}, shape{n}, {a}, span{m}, shape{m}, {b})"
-                );
-            }
-            let nest = self.nest;
-            self.refuse_if(&refusal, || {
-                format!("{} overlaps {}", nest.quoted(extent.array), nest.quoted(other.array))
-            });
-        }
-    }
-
-    /// Whether two arrays are fields of the same records, or may be one array under two names.
-    fn may_share_memory(&self, a: Array, b: Array) -> bool {
-        let (first, second) = (&self.nest.arrays[a], &self.nest.arrays[b]);
-        let layout = |info: &ArrayInfo| (info.element.bytes(), field_offset(info), unit_bytes(info));
-        let listed = self.guard.may_coincide.iter().any(|&pair| pair == (a, b) || pair == (b, a));
-        let same_record = first.record.zip(second.record).is_some_and(|(a, b)| a.id == b.id);
-        (same_record || listed && layout(first) == layout(second))
-            && [first, second].iter().all(|info| matches!(info.storage, Storage::Strided(_)))
-            && first.rank() == second.rank()
     }
 
     /// The initializer of an array of dimensions, which C does not allow to be empty.

@@ -22,7 +22,7 @@ impl Printer<'_> {
         self.ordered_rows(&tables);
         self.line("long room = 0, count = 0, row;");
         for (n, ..) in &tables {
-            let entries = format!("(span{n}.end - span{n}.start) / 8");
+            let entries = format!("(spans[{n}].end - spans[{n}].start) / 8");
             self.line(&format!("room = nestwise_add(&failed, room, {entries});"));
         }
         self.line("room = nestwise_mul(&failed, room, sizeof(struct nestwise_row));");
@@ -34,14 +34,14 @@ impl Printer<'_> {
             let (bytes, written) = (unit_bytes(info), u8::from(extent.written));
             let blocks = extents.clone().filter(|(_, other)| extent.written || self.writes_block(other));
             let mut refusal: String =
-                blocks.map(|(m, _)| format!(" | nestwise_meet(span, span{m})")).collect();
+                blocks.map(|(m, _)| format!(" | nestwise_meet(span, spans[{m}])")).collect();
             if extent.written {
                 refusal += &format!(" | {}", meets_itself("", "", rank, info));
             }
             let (shape, pointer) =
                 (self.shape(&extent.ranges[1..], strides), self.unit.type_name(Type::U64, 1));
             self.line(&format!(
-                "if (span{n}.end) for (row = shape{n}->least; row <= shape{n}->greatest && !failed; row++) {{
+                "if (spans[{n}].end) for (row = shape{n}->least; row <= shape{n}->greatest && !failed; row++) {{
     const struct nestwise_dimension shape[] = {shape};
     if (failed || !nestwise_has_elements(shape, {rank})) continue;
     const struct nestwise_span span =
@@ -73,12 +73,12 @@ impl Printer<'_> {
                 "    struct nestwise_stretches rows{n};\n    const struct nestwise_dimension widest{n}[] = {shape};\n"
             );
             tests.push(format!(
-                "nestwise_survey_rows(&rows{n}, span{n}, widest{n}, {rank}, {bytes}, {written})"
+                "nestwise_survey_rows(&rows{n}, spans[{n}], widest{n}, {rank}, {bytes}, {written})"
             ));
             for (m, other) in self.guard.extents.iter().enumerate() {
                 let is_written = self.writes_block(other);
                 let test =
-                    || format!("nestwise_surely_miss_block(&rows{n}, span{m}, {})", u8::from(is_written));
+                    || format!("nestwise_surely_miss_block(&rows{n}, spans[{m}], {})", u8::from(is_written));
                 tests.extend((extent.written || is_written).then(test));
             }
             for (m, other, _) in tables[..at].iter().filter(|other| extent.written || other.1.written) {
