@@ -66,7 +66,7 @@ fn gains_in_program(search: &NestSearch, codes: &[Code]) -> Option<Vec<f64>> {
         Some(least)
     };
     let warm = least_times(Caches::Warm)?;
-    let original_in = |caches| nest.station.time_original_again(LONGEST_COLD_SECONDS, caches).ok();
+    let original_in = |caches| nest.station.time_prepared_original(LONGEST_COLD_SECONDS, caches).ok();
     let penalty = || Some(original_in(Caches::Cold)? - original_in(Caches::Warm)?);
     let penalty = (nest.original < LONG_SECONDS).then(penalty).flatten().unwrap_or(0.0);
     let setting = Setting::new(nest.original, penalty, nest.in_program);

@@ -32,7 +32,7 @@ pub struct Function {
 pub struct Reg(u32);
 entity_impl!(Reg, "r");
 
-/// Registers hold only types of four and eight bytes. Addresses are `I64`.
+/// Registers hold only types of four and eight bytes; [`Op::Packed`] works on parts of them. Addresses are `I64`.
 ///
 /// A vector is as wide as the instruction set's, or half that: four-byte lanes in a loop that also has
 /// eight-byte ones. The operands of one operation have equally many lanes.

@@ -43,10 +43,10 @@ impl Station {
         if let (Some(Reply::Unusable(why)), _) = self.ask_one(&Request::Prepare(guard))? {
             bail!(why);
         }
-        self.time_original_again(limit, Caches::Warm)
+        self.time_prepared_original(limit, Caches::Warm)
     }
 
-    pub fn time_original_again(&self, limit: f64, caches: Caches) -> Result<f64> {
+    pub fn time_prepared_original(&self, limit: f64, caches: Caches) -> Result<f64> {
         let mut times = Vec::new();
         while times.len() < ORIGINAL_RUNS && times.iter().sum::<f64>() < ORIGINAL_SECONDS {
             match self.ask_one(&Request::Original { limit, caches })? {
