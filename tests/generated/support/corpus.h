@@ -7,6 +7,7 @@
 #define size(argc, argv, usual, largest) (4 + trip_count((usual) <= 110 ? 14 : (usual) < 4000 ? 45 : 130))
 #define extent(argc, argv, at, usual) (1 + trip_count(30))
 #define rand() draw(0, 1 << 30)
+#define uniform(low, high) ((low) + ((high) - (low)) * draw(0, 1023) / 1024.0)
 #define main corpus_main
 
 #define doubles(count, low, high) array("an array", F64, count, low, high, 0)
