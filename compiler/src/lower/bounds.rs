@@ -6,6 +6,9 @@ use nestwise_transforms::{Item, Marks, Placed, linear, unrolled_values};
 
 use super::Place;
 
+/// Beyond every counter, and far from an overflow.
+const NO_END: i64 = 1 << 52;
+
 pub struct Bounds {
     /// On the outer loops. Where one fails, no statement runs.
     pub guards: Vec<Affine>,
@@ -80,11 +83,13 @@ pub fn bounds(items: &[Item], place: &Place) -> Option<Bounds> {
                     own.iter().filter(|bound| bound.coefficient(counter) * sign > 0 && !bound.is_indirect());
                 tightest(&linear::prune(&inside, facing.cloned().collect()))
             };
-            let hull = each
-                .iter()
-                .map(beyond_common)
-                .collect::<Option<Vec<_>>>()
-                .and_then(|ends| ends.into_iter().reduce(looser));
+            // Statements that the outer loops rule out would leave the hull mostly empty.
+            let where_it_runs = |(end, own): (Affine, &Vec<Affine>)| {
+                let outer = own.iter().filter(|bound| !bound.mentions(counter)).cloned().collect();
+                Affine::select(linear::all_hold(linear::prune(&known, outer)), end, (sign * NO_END).into())
+            };
+            let ends = each.iter().map(beyond_common).collect::<Option<Vec<_>>>();
+            let hull = ends.and_then(|ends| ends.into_iter().zip(&each).map(where_it_runs).reduce(looser));
             has_hull |= hull.is_some();
             tightest(&facts).into_iter().chain(hull).reduce(tighter)
         };
