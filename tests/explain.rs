@@ -141,11 +141,11 @@ fn a_sweep_over_bytes_is_left_to_a_host_that_vectorizes_it() {
     let sandbox = Sandbox::new();
     sandbox.write(
         "loops.c",
-        "void halve(int n, unsigned char a[n][n], unsigned char b[n][n]) {
-            for (int i = 0; i < n; i++) for (int j = 1; j < n; j++) a[i][j] = (b[i][j - 1] + b[i][j]) / 2;
+        "void add(int n, unsigned char a[n][n], unsigned char b[n][n]) {
+            for (int i = 0; i < n; i++) for (int j = 1; j < n; j++) a[i][j] = b[i][j - 1] + b[i][j];
         }",
     );
-    let status = |flags: &str| nest(&explain(&sandbox, flags).json(), "halve")["status"].clone();
+    let status = |flags: &str| nest(&explain(&sandbox, flags).json(), "add")["status"].clone();
     assert_eq!(
         (status("--json -O3 -mavx2 -mfma"), status("--json -O2")),
         ("kept".into(), "optimized".into())
