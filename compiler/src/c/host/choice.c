@@ -10,6 +10,9 @@ enum { nestwise_arms = 5, nestwise_bets = 32, nestwise_probes = 8, nestwise_clos
 /* In cycles: between the timed entries of a settled shape, and the length of a bout of several entries or of one. */
 enum { nestwise_quiet = 1 << 17, nestwise_bout = 1 << 20, nestwise_lone_bout = 1 << 23 };
 enum { nestwise_bout_entries = 64 };
+/* A shape does not settle before it has tried the arms that wait fewer bouts than this, as a settled shape's bouts are
+   far apart. These are the arms predicted to take up to about three times the best one's time. */
+enum { nestwise_short_wait = 128 };
 
 struct nestwise_shape { unsigned long row, key, work; };
 
@@ -18,7 +21,7 @@ struct nestwise_bet {
   /* In cycles for 65536 units of work; 0 where closed. */
   unsigned long rate[nestwise_arms];
   unsigned bouts_waited[nestwise_arms], entries;
-  unsigned char is_measured[nestwise_arms], running, is_ready, is_settled;
+  unsigned char is_measured[nestwise_arms], running, is_ready, is_repeated, is_settled;
 } __attribute__((__aligned__(64)));
 
 static __inline__ void nestwise_add_size(struct nestwise_shape *shape, long size, int power,
@@ -76,18 +79,21 @@ static unsigned long nestwise_patience(unsigned long rate, unsigned long best, i
 
 static void nestwise_end_bout(volatile struct nestwise_bet *bet, int ran, unsigned long rate) {
   unsigned long rates[nestwise_arms];
-  int arm, best = ran, next;
+  int arm, best = ran, next, is_in_doubt = 0;
   /* One slow bout may be noise. */
-  if (bet->is_settled && rate > bet->rate[ran]) rate = (rate + bet->rate[ran]) / 2;
+  if (bet->is_repeated && rate > bet->rate[ran]) rate = (rate + bet->rate[ran]) / 2;
   bet->rate[ran] = rate, bet->is_measured[ran] = 1, bet->bouts_waited[ran] = 0;
   for (arm = 0; arm < nestwise_arms; arm++) rates[arm] = bet->rate[arm];
   for (arm = 0; arm < nestwise_arms; arm++)
     if (rates[arm] && rates[arm] < rates[best]) best = arm;
-  for (next = best, arm = 0; arm < nestwise_arms; arm++)
-    if (rates[arm] && arm != best &&
-        ++bet->bouts_waited[arm] > nestwise_patience(rates[arm], rates[best], bet->is_measured[arm]))
-      next = arm;
-  bet->is_settled = next == ran, bet->running = next;
+  for (next = best, arm = 0; arm < nestwise_arms; arm++) {
+    unsigned long patience;
+    if (!rates[arm] || arm == best) continue;
+    patience = nestwise_patience(rates[arm], rates[best], bet->is_measured[arm]);
+    if (++bet->bouts_waited[arm] > patience) next = arm;
+    is_in_doubt |= !bet->is_measured[arm] && patience < nestwise_short_wait;
+  }
+  bet->is_repeated = next == ran, bet->is_settled = next == ran && !is_in_doubt, bet->running = next;
   bet->entries = 0, bet->spent = 0;
 }
 
