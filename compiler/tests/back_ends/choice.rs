@@ -25,8 +25,8 @@ fn timing_finds_the_faster_arm_and_spends_little_on_the_other() {
         let percent: BTreeMap<&str, u32> =
             lines.map(|(name, share)| (name, share.parse().unwrap())).collect();
 
-        let wins = ["right", "short-and-right", "changed", "dense"];
-        let loses = ["wrong", "short-and-overrated", "long", "looks-again"];
+        let wins = ["right", "short-and-right", "changed", "dense", "interrupted"];
+        let loses = ["wrong", "short-and-overrated", "long", "looks-again", "seldom-faster"];
         assert!(wins.iter().all(|name| percent[name] >= 95), "{percent:?}");
         assert!(loses.iter().all(|name| percent[name] <= 20), "{percent:?}");
         assert_eq!((percent["sparse"], percent["closed"]), (0, 100));

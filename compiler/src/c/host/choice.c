@@ -1,7 +1,7 @@
 /* The choice among the arms of a nest: its original, and its versions with and without threads.
 
    A table has each arm's predicted rate for each class of sizes, and closes the arms that would lose or give other
-   bits. Where several are open, the entries of one shape are timed in bouts, and a bout's least rate replaces the
+   bits. Where several are open, the entries of one shape are timed in bouts, and a bout's usual rate replaces the
    prediction. The arm with the least rate runs. Another gets a bout when enough have passed to pay for its loss.
 
    Threads share all this without a lock. A race can spoil a measurement, but every arm that can come out is open.
@@ -17,7 +17,7 @@ enum { nestwise_short_wait = 128 };
 struct nestwise_shape { unsigned long row, key, work; };
 
 struct nestwise_bet {
-  unsigned long key, timed_at, spent, least;
+  unsigned long key, timed_at, spent, usual;
   /* In cycles for 65536 units of work; 0 where closed. */
   unsigned long rate[nestwise_arms];
   unsigned bouts_waited[nestwise_arms], entries;
@@ -97,17 +97,24 @@ static void nestwise_end_bout(volatile struct nestwise_bet *bet, int ran, unsign
   bet->entries = 0, bet->spent = 0;
 }
 
+/* About the mean, since an arm may win only on the few entries that find their data in the cache. The first entry may be
+   cold and any may be interrupted, so a slow one counts for less. It is one word, which a race cannot tear. */
+static unsigned long nestwise_usual_rate(unsigned long usual, unsigned long rate, unsigned long entries) {
+  if (entries == 1 || !usual) return rate;
+  if (rate < usual) return usual - (usual - rate) / (entries - 1);
+  return usual + (rate - usual < usual ? rate - usual : usual) / (entries + 8);
+}
+
 static __attribute__((__noinline__)) void nestwise_stop_timer(const unsigned long long *timer) {
   volatile struct nestwise_bet *const bet = (struct nestwise_bet *)(timer[0] & -8UL);
   const int arm = timer[0] % 8;
-  unsigned long cycles, rate, least, entries, spent;
+  unsigned long cycles, usual, entries, spent;
   if (!bet) return;
   cycles = (bet->timed_at = nestwise_cycles()) - timer[2];
   /* The clocks of two cores may differ. */
   if (arm != bet->running || cycles >> 42) return;
-  rate = (cycles << 16) / timer[1] + 1, least = bet->least;
   entries = ++bet->entries, spent = bet->spent += cycles;
-  if (entries == 1 || rate < least || !least) bet->least = least = rate;
+  bet->usual = usual = nestwise_usual_rate(bet->usual, (cycles << 16) / timer[1] + 1, entries);
   if (entries >= nestwise_bout_entries || spent >= (entries == 1 ? nestwise_lone_bout : nestwise_bout))
-    nestwise_end_bout(bet, arm, least);
+    nestwise_end_bout(bet, arm, usual);
 }
