@@ -86,7 +86,7 @@ impl Dialect {
     pub fn align_loops(&self) -> &'static str {
         let major = self.version.split('.').next().and_then(|major| major.parse::<u32>().ok());
         let limits_padding = self.options.family == Family::Gcc && major >= Some(9);
-        if limits_padding { "-falign-loops=64:32:16" } else { "-falign-loops=32" }
+        if limits_padding { "-falign-loops=64:32:16:8" } else { "-falign-loops=32" }
     }
 
     pub fn host_compiler(&self) -> HostCompiler {
