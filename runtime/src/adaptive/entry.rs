@@ -1,6 +1,7 @@
 //! The way of one entry: size class, guard, code and clock.
 #![allow(unsafe_code)]
 
+use std::cell::LazyCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
 
@@ -91,8 +92,8 @@ impl Site {
     /// As for [`Hooks::enter`].
     unsafe fn dispatch(&self, frame: &[u64], words: &mut [u64; 3]) -> bool {
         let (nest, session) = (&self.source.nest, self.session);
-        let work = nest.work(frame).max(1.0);
-        let class = self.classes.of_entry(frame, work);
+        let work = LazyCell::new(|| nest.work(frame).max(1.0));
+        let class = self.classes.of_next_entry(frame, || *work);
         let lane = &self.lanes[usize::from(class)];
         // SAFETY: installed code is never freed.
         let installed = || unsafe { lane.code.load(Acquire).as_ref() };
@@ -103,7 +104,7 @@ impl Site {
                 lane.countdown.store(left, Relaxed);
                 None
             }
-            None => aside(|| self.decide(class, work, frame)).flatten(),
+            None => aside(|| self.decide(class, *work, frame)).flatten(),
         };
         let began = pick.map_or(0.0, |_| session.seconds());
         let code = installed().filter(fits);
@@ -139,7 +140,7 @@ impl Site {
         }
         let Some(pick @ Pick::Variant(_)) = pick else { return true };
         let mut is_copy = false;
-        self.observe(Sample { class, work, pick, began }, |state| {
+        self.observe(Sample { class, work: *work, pick, began }, |state| {
             // SAFETY: the guard has passed.
             is_copy = unsafe { self.audit(state, class, code, frame) };
         });
