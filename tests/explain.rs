@@ -129,10 +129,13 @@ fn a_register_tile_gets_its_sums_innermost_and_a_strided_loop_is_kept() {
         }
         void odd(int n, float *a, float *b) { for (int i = 1; i < n; i += 2) a[i] = a[i - 1] + b[i]; }",
     );
-    let explanation = explain(&sandbox, "--json -O2").json();
+    let explanation = explain(&sandbox, "--json --emit mapping -O2").json();
     let gradient = nest(&explanation, "gradient");
-    let recipe = gradient["recipe"].as_str().unwrap();
-    assert!(recipe.starts_with("sink") && !recipe.contains("parallelize"), "{gradient:#}");
+    let mapping = gradient["emitted"].as_str().unwrap();
+    // The sum over `t` runs between the tile's groups and their members.
+    let (groups, _) = mapping.split_once(", t, 0, o, 0, i, 0]").expect(mapping);
+    assert!(groups.contains("(o div") && groups.contains("lanes"), "{mapping}");
+    assert!(!gradient["recipe"].as_str().unwrap().contains("parallelize"), "{gradient:#}");
     assert_eq!(nest(&explanation, "odd")["status"], "kept");
 }
 
