@@ -27,7 +27,9 @@ impl Generator {
         let each = format!("for (int {m} = {first}; {m} < {end}; {m}++)");
         body += &format!(" {each} {total} += {};", field(&input, &k, &m));
         if self.chance(0.4) {
-            body += &format!(" {each} {} = {} / {total};", field(&output, &k, &m), field(&input, &k, &m));
+            // An overlapping array may have stored anything in the record.
+            let divisor = if element == Type::U32 { format!("({total} | 1)") } else { total };
+            body += &format!(" {each} {} = {} / {divisor};", field(&output, &k, &m), field(&input, &k, &m));
         } else {
             let mut stored: Vec<usize> = (0..fields).chain(self.chance(0.3).then_some(1)).collect();
             if self.chance(0.5) {
