@@ -19,6 +19,8 @@ const LEAST_CHECKED_GAIN: f64 = 1.05;
 const LEAST_UNCHECKED_GAIN: f64 = 1.2;
 /// The untuned recipe suits other sizes too, so another must be this much faster.
 const LEAST_GAIN_OVER_UNTUNED: f64 = 1.08;
+/// An original that loses less than this part of its time to cold caches does not show how cold they are.
+const LEAST_TELLING_PENALTY: f64 = 0.5;
 
 pub fn leaving_time(limits: Limits) -> Limits {
     Limits { budget: limits.budget.map(|budget| budget.mul_f64(1.0 - BUDGET_SHARE)), ..limits }
@@ -69,7 +71,7 @@ fn gains_in_program(search: &NestSearch, codes: &[Code]) -> Option<Vec<f64>> {
     let original_in = |caches| nest.station.time_prepared_original(LONGEST_COLD_SECONDS, caches).ok();
     let penalty = || Some(original_in(Caches::Cold)? - original_in(Caches::Warm)?);
     let penalty = (nest.original < LONG_SECONDS).then(penalty).flatten().unwrap_or(0.0);
-    let setting = Setting::new(nest.original, penalty, nest.in_program);
+    let setting = Setting::new(nest.original, penalty, nest.in_program, !nest.compiler.nest.has_licence());
     let cold = if setting.coldness > 0.0 { least_times(Caches::Cold)? } else { warm.clone() };
     tracing::info!("{nest}: {setting:?}; finalists warm {warm:?}, cold {cold:?}");
     Some(
@@ -92,11 +94,13 @@ struct Setting {
 }
 
 impl Setting {
-    /// From the original's seconds in a trial, and what cold caches add to them.
-    fn new(warm: f64, penalty: f64, in_program: LikeEntries) -> Setting {
+    /// From the original's seconds in a trial, and what cold caches add to them. A version that the object will
+    /// check gets the benefit of the doubt.
+    fn new(warm: f64, penalty: f64, in_program: LikeEntries, is_checked: bool) -> Setting {
         let to_memory = (in_program.mean - warm).min(penalty).max(0.0);
         let other_loss = (in_program.least - warm - to_memory).max(0.0);
-        let coldness = if to_memory > 0.0 { to_memory / penalty } else { 0.0 };
+        let all_cold = if is_checked { penalty.max(LEAST_TELLING_PENALTY * warm) } else { penalty };
+        let coldness = if to_memory > 0.0 { to_memory / all_cold } else { 0.0 };
         Setting { original: warm + to_memory + other_loss, coldness, other_loss }
     }
 
@@ -111,7 +115,7 @@ mod tests {
 
     /// Of a version that takes 1 warm and 8 cold, over an original that takes 4 and 6.
     fn gain(least: f64, mean: f64) -> f64 {
-        let setting = Setting::new(4.0, 2.0, LikeEntries { least, mean });
+        let setting = Setting::new(4.0, 2.0, LikeEntries { least, mean }, true);
         setting.original / setting.seconds(1.0, 8.0)
     }
 
@@ -120,6 +124,14 @@ mod tests {
         assert_eq!(gain(4.0, 4.0), 4.0);
         assert_eq!(gain(4.0, 5.0), 5.0 / 4.5);
         assert_eq!(gain(5.0, 7.0), 0.75);
+    }
+
+    #[test]
+    fn an_original_that_hides_memory_rules_out_only_an_unchecked_version() {
+        let seconds = |is_checked| {
+            Setting::new(4.0, 0.5, LikeEntries { least: 4.0, mean: 4.5 }, is_checked).seconds(1.0, 9.0)
+        };
+        assert_eq!((seconds(true), seconds(false)), (3.0, 9.0));
     }
 
     #[test]
