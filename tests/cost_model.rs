@@ -58,6 +58,28 @@ fn tiles_pay_only_for_data_that_is_out_of_the_cache() {
 }
 
 #[test]
+fn short_tiles_of_long_records_lose_only_where_those_come_from_memory() {
+    let blocks = "for (int y = 0; y < m; y++) for (int z = 0; z < n; z++) for (int i = 0; i < 5; i++)
+        for (int k = 0; k < 5; k++) c[(y * 500 + z) * 5 + i] -= a[(y * 500 + z) * 25 + 5 * i + k] * b[(y * 500 + z) * 5 + k];";
+    let gain = |rows| {
+        let with = |recipe| speed_up(blocks, recipe, &[rows, 496]);
+        with("vectorize(lane, 1)") / with("tile(32, 8, 48, 32); vectorize(lane, 1)")
+    };
+    assert!(gain(2000) > 1.5 && gain(2) < 1.2, "{} and {}", gain(2000), gain(2));
+}
+
+#[test]
+fn the_loops_of_a_small_block_cost_time_where_the_host_does_not_unroll_them() {
+    let blocks = nest(
+        "for (int z = 0; z < n; z++) for (int i = 0; i < 3; i++) for (int j = 0; j < 3; j++)
+            for (int k = 0; k < 3; k++) c[9 * z + 3 * i + j] -= a[9 * z + 3 * i + k] * b[9 * z + 3 * k + j];",
+    );
+    let frame = Shapes::of(&blocks).frame(|_| 100);
+    let seconds = |host| CostModel::built_in().least_original_seconds(&blocks, host, &frame);
+    assert!(seconds(SCALAR_HOST) > 2.0 * seconds(HostCompiler { vectorizes: true, ..SCALAR_HOST }));
+}
+
+#[test]
 fn the_largest_term_names_the_bottleneck() {
     let sums = "for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) c[i] += a[j];";
     assert_eq!(largest_term(sums, "normal", &[1000, 1000]), "latency chains");

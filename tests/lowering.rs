@@ -105,6 +105,31 @@ fn nothing_is_prefetched_along_one_run_or_through_an_index_array() {
     }
 }
 
+const BLOCKS: &str = "for (int z = 0; z < n; z++) for (int i = 0; i < 5; i++) for (int j = 0; j < 5; j++)
+    for (int k = 0; k < 5; k++) a[25 * z + 5 * i + j] -= b[25 * z + 5 * i + k] * b[25 * z + 5 * k + j];";
+
+#[test]
+fn vectors_across_records_ask_for_each_later_line_once_and_not_in_a_burst() {
+    let code = steady_loop(BLOCKS);
+    let lines = code.lines().enumerate();
+    let requests: Vec<usize> =
+        lines.filter(|(_, line)| line.contains("prefetch.first")).map(|it| it.0).collect();
+    assert_eq!(requests.len(), 2 * 8 * 200 / 64, "{code}");
+    assert!(requests[requests.len() / 2] - requests[0] > code.lines().count() / 4, "{code}");
+}
+
+#[test]
+fn a_loop_around_one_block_asks_for_a_later_block_unless_the_block_has_no_fixed_size() {
+    let recipe = "sink; jam(reuse, 6)";
+    assert!(lowered(BLOCKS, recipe).contains("prefetch.first"));
+    assert!(!lowered(&BLOCKS.replace("k < 5", "k < n"), recipe).contains("prefetch"));
+}
+
+#[test]
+fn long_records_leave_registers_for_one_vector() {
+    assert_eq!(lowered(BLOCKS, "vectorize(outer, 4)"), lowered(BLOCKS, "vectorize(outer, 1)"));
+}
+
 /// The body of the first vector loop.
 fn steady_loop(loops: &str) -> String {
     let code = lowered(loops, "vectorize(outer, 1)");

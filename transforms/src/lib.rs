@@ -30,17 +30,18 @@ mod traits;
 mod tree;
 
 pub use analysis::Analysis;
-pub use canonical::outline;
+pub use canonical::{outline, outline_with_short_loops};
 pub use placed::Placed;
 pub use plan::{
     Block, GATHER_STEP_LIMIT, Group, Home, Item, NarrowLoop, NarrowStep, PackedOp, PanelFill, Plan, Prefetch,
-    Scheduled, TASK_GRAIN, TILE_SIZED_BYTES, TOUCHED_PER_SCRATCH, VectorUnit, bins_of, prefetches, stretches,
+    RECORD_BYTES_AHEAD, Scheduled, TASK_GRAIN, TILE_SIZED_BYTES, TOUCHED_PER_SCRATCH, VectorUnit,
+    asks_for_records, bins_of, is_in_long_record, prefetches, record_bytes, records_ahead, stretches,
     unrolled_values,
 };
 pub use recipe::{LoopName, Parameter, Recipe, RecipeError, Step, StepKind};
 pub use reductions::{Combiner, ordered_terms};
 pub use refusal::Refusal;
-pub use roles::{Movement, bytes_apart, elements_apart, movement};
+pub use roles::{Movement, bytes_apart, bytes_between, elements_apart, movement};
 pub use search::search_streams;
 pub use traits::Traits;
 pub use tree::{Grouping, Marks, Threads};

@@ -368,3 +368,25 @@ pub fn bytes_apart(nest: &Nest, access: &Access, counter: Counter) -> Option<i64
     }
     Some(bytes)
 }
+
+/// From one element to another, if that is a constant.
+pub fn bytes_between(nest: &Nest, from: &Access, to: &Access) -> Option<i64> {
+    let [start, end] = [from, to].map(|access| &nest.arrays[access.array]);
+    let (Storage::Strided(strides) | Storage::Rows(strides)) = &start.storage else { return None };
+    let mut bytes = match start.record.zip(end.record) {
+        Some((a, b)) if a.id == b.id && start.element == end.element => {
+            i64::from(b.offset) - i64::from(a.offset)
+        }
+        _ => (from.array == to.array).then_some(0)?,
+    };
+    for (from_last, (a, b)) in from.subscripts.iter().zip(&to.subscripts).rev().enumerate() {
+        match strides.iter().rev().nth(from_last) {
+            _ if a == b => {}
+            Some(Stride::Constant(stride)) if a.terms() == b.terms() => {
+                bytes = b.offset().checked_sub(a.offset())?.checked_mul(*stride)?.checked_add(bytes)?;
+            }
+            _ => return None,
+        }
+    }
+    Some(bytes)
+}

@@ -4,7 +4,7 @@ use nestwise_ir::Type;
 
 use super::{Unit, features, literal};
 use crate::Isa;
-use crate::lir::{Address, Function, Instr, Kernel, Reg, Shape};
+use crate::lir::{Address, Cache, Function, Instr, Kernel, Reg, Shape};
 use crate::lir_print::{list, lowercase};
 
 /// Whatever the user's flags, gcc is to round as written, to make every call for its `errno`, and not to redo the recipe's work.
@@ -73,9 +73,13 @@ impl Printer<'_> {
                 Instr::Store { element, address, value, mask } => {
                     self.store(*element, *address, *value, *mask)
                 }
-                Instr::Prefetch(address) => {
+                Instr::Prefetch(address, cache) => {
                     let place = self.memory(Type::U8, 1, *address);
-                    self.line(format!("__builtin_prefetch(&{place}, 0, 2);"));
+                    let locality = if *cache == Cache::First { 3 } else { 2 };
+                    // Without a barrier, gcc moves them all to the top of the block.
+                    self.line(format!(
+                        "__builtin_prefetch(&{place}, 0, {locality}); __asm__ __volatile__(\"\");"
+                    ));
                 }
                 Instr::If { cond, then, otherwise } => {
                     self.nested(format!("if ({cond})"), then);

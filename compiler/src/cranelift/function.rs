@@ -93,7 +93,7 @@ impl<'a> Translator<'a> {
                 self.enter(end);
             }
             // Cranelift has no such instruction.
-            Instr::Prefetch(_) => {}
+            Instr::Prefetch(..) => {}
             Instr::Hook { hook, ref arguments, result } => self.hook(hook, arguments, result),
             Instr::Return(value) => {
                 let value = self.ins().iconst(types::I64, value);

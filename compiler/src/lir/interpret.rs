@@ -86,7 +86,7 @@ impl Activation<'_> {
                     self.values[counter][0] = self.values[counter][0].wrapping_add_signed(step);
                 }
             }
-            Instr::Prefetch(_) => {}
+            Instr::Prefetch(..) => {}
             Instr::Hook { hook, ref arguments, result } => {
                 let value =
                     self.hook(hook, &arguments.iter().map(|&reg| self.values[reg][0]).collect::<Vec<_>>());

@@ -55,8 +55,8 @@ pub enum Instr {
         value: Reg,
         mask: Option<Reg>,
     },
-    /// A hint that the line will soon be wanted in the second level of cache. Any address will do.
-    Prefetch(Address),
+    /// A hint that the line will soon be wanted in this cache. Any address will do.
+    Prefetch(Address, Cache),
     /// Runs `then` when the `I32` is not 0.
     If {
         cond: Reg,
@@ -78,6 +78,13 @@ pub enum Instr {
         result: Option<Reg>,
     },
     Return(i64),
+}
+
+/// By its level.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Cache {
+    First,
+    Second,
 }
 
 /// `base + index * scale + offset`, with a scale of 1, 2, 4 or 8. It need not be aligned.

@@ -49,7 +49,7 @@ pub(crate) fn headline(function: &Function, instr: &Instr) -> String {
         }
         Instr::If { cond, .. } => format!("if {cond}"),
         Instr::Loop { counter, last, step, .. } => format!("while {counter} <= {last} step {step}"),
-        Instr::Prefetch(address) => format!("prefetch {address}"),
+        Instr::Prefetch(address, cache) => format!("prefetch.{} {address}", lowercase(cache)),
         Instr::Hook { hook, arguments, result } => {
             let target = result.map_or(String::new(), |reg| format!("{reg}: i64 = "));
             format!("{target}host.{}({})", lowercase(hook), list(arguments))

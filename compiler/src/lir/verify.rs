@@ -117,7 +117,7 @@ impl Verifier<'_> {
             Instr::Loop { counter, last, .. } => {
                 [counter, last].iter().all(|&&reg| self.shape(reg) == ADDRESS)
             }
-            Instr::Prefetch(address) => self.accesses(Type::I32, *address, Shape::Scalar(Type::I32), None),
+            Instr::Prefetch(address, _) => self.accesses(Type::I32, *address, Shape::Scalar(Type::I32), None),
             Instr::Hook { hook, arguments, result } => {
                 let arity = match hook {
                     Hook::Workers => 0,

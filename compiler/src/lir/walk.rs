@@ -12,7 +12,7 @@ impl Instr {
             Instr::Store { address, value, mask, .. } => {
                 address.regs().chain([*value]).chain(*mask).collect()
             }
-            Instr::Prefetch(address) => address.regs().collect(),
+            Instr::Prefetch(address, _) => address.regs().collect(),
             Instr::If { cond, .. } => vec![*cond],
             Instr::Loop { counter, last, .. } => vec![*counter, *last],
             Instr::Hook { arguments, .. } => arguments.clone(),
@@ -25,7 +25,7 @@ impl Instr {
         match self {
             Instr::Set(reg, _) | Instr::Loop { counter: reg, .. } => Some(*reg),
             Instr::Hook { result, .. } => *result,
-            Instr::Store { .. } | Instr::Prefetch(_) | Instr::If { .. } | Instr::Return(_) => None,
+            Instr::Store { .. } | Instr::Prefetch(..) | Instr::If { .. } | Instr::Return(_) => None,
         }
     }
 

@@ -212,7 +212,7 @@ impl Lowering<'_> {
         for step in 0..if let Group::Plain(count) = version.group { count } else { 1 } {
             let value = self.b.binary_with(BinaryOp::Add, counter, step);
             self.counters.push(value);
-            if self.plan.prefetches && !matches!(version.group, Group::Masked { .. }) {
+            if !matches!(version.group, Group::Masked { .. }) {
                 self.prefetch(&items, &inside);
             }
             self.in_turn(&running.place.share, value, |this| this.body(&items, &inside));

@@ -149,7 +149,7 @@ fn collect_addresses<'a>(block: &'a mut [Instr], found: &mut Vec<&'a mut Address
         match instr {
             Instr::Set(_, Op::Load { address, .. })
             | Instr::Store { address, .. }
-            | Instr::Prefetch(address) => found.push(address),
+            | Instr::Prefetch(address, _) => found.push(address),
             Instr::If { then, otherwise, .. } => {
                 [then, otherwise].into_iter().for_each(|arm| collect_addresses(arm, found))
             }

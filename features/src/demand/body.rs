@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use nestwise_ir::{Access, Affine, Array, Atom, Nest, Statement};
 use nestwise_transforms::symbols::{depth_of, level, offset};
-use nestwise_transforms::{Home, Prefetch, VectorUnit, linear, prefetches};
+use nestwise_transforms::{Home, Prefetch, VectorUnit, is_in_long_record, linear, prefetches, record_bytes};
 
 use super::instructions::{Instructions, instructions};
 use super::loops::{Domain, Level};
@@ -26,6 +26,7 @@ pub struct Body {
     pub has_barrier: bool,
     /// Its innermost loop also has statements of another domain.
     pub has_company: bool,
+    pub record_walk: Option<RecordWalk>,
     /// Set when it only fills a panel.
     pub fill: Option<Fill>,
 }
@@ -35,6 +36,14 @@ pub struct Fill {
     pub scope: usize,
     /// Elements in a cache line, if they are moved one by one.
     pub transposed: Option<f64>,
+}
+
+/// A loop over records, which it does not take in the order of memory.
+#[derive(Clone, Copy)]
+pub struct RecordWalk {
+    pub depth: usize,
+    pub asks_ahead: bool,
+    pub has_long_records: bool,
 }
 
 /// A bit for each loop, by depth.
@@ -58,17 +67,20 @@ impl Body {
     pub fn new(domain: Domain, code: Code) -> Body {
         let accesses: usize = code.statements.iter().map(|statement| statement.accesses().len()).sum();
         let in_vectors = if code.lane().is_some() { 4.0 } else { 1.0 };
-        let all_accesses = code.statements.iter().flat_map(|statement| statement.accesses());
+        let all_accesses: Vec<&Access> =
+            code.statements.iter().flat_map(|statement| statement.accesses()).collect();
+        let record_walk = code.record_walk(&all_accesses);
         let (instructions, streams) = instructions(&code);
         Body {
             instructions,
             streams,
             is_host: code.is_host,
-            references: references(&code, all_accesses.collect()),
+            references: references(&code, all_accesses),
             skipped_from: code.shared_condition().filter(|_| code.is_host),
             task_weight: accesses.div_ceil(4) as f64 / in_vectors,
             has_barrier: false,
             has_company: false,
+            record_walk,
             fill: None,
             levels: code.levels,
             domain,
@@ -88,6 +100,20 @@ impl Code<'_> {
         } else {
             Vec::new()
         }
+    }
+
+    /// Of the loop that asks for later records, or else of the vector loop.
+    pub fn record_walk(&self, accesses: &[&Access]) -> Option<RecordWalk> {
+        let walk = |depth: usize| {
+            let has_records = accesses.iter().any(|access| record_bytes(self.nest, access, depth).is_some());
+            has_records.then(|| RecordWalk {
+                depth,
+                asks_ahead: self.levels[depth].asks_for_records,
+                has_long_records: accesses.iter().any(|access| is_in_long_record(self.nest, access, depth)),
+            })
+        };
+        let asking = self.levels.iter().position(|level| level.asks_for_records);
+        asking.and_then(walk).or_else(|| walk(self.lane()?)).filter(|_| !self.is_host)
     }
 
     pub fn all_loops(&self) -> Loops {

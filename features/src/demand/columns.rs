@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use nestwise_ir::{Access, Storage, Stride};
+use nestwise_ir::Access;
 use nestwise_transforms::symbols::level;
-use nestwise_transforms::{bytes_apart, stretches};
+use nestwise_transforms::{bytes_apart, bytes_between, stretches};
 
 use super::body::Code;
 
@@ -27,7 +27,7 @@ pub fn transposition(
         return None;
     }
     let mut offsets: BTreeSet<i64> =
-        kin.iter().filter_map(|other| bytes_between(code, access, other)).collect();
+        kin.iter().filter_map(|other| bytes_between(code.nest, access, other)).collect();
     for (depth, around) in code.levels.iter().enumerate().filter(|(_, around)| !around.is_vector()) {
         let step = bytes_apart(code.nest, access, level(depth)).unwrap_or(0);
         let copies = 0..(around.width * around.unrolled) as i64;
@@ -43,26 +43,4 @@ pub fn transposition(
     let columns = stretches(&positions, lanes as i64, is_store, code.unit).into_iter().find(is_own)?.len();
     let shuffles: usize = (0..lanes.log2() as u32).map(|round| columns.next_multiple_of(1 << round)).sum();
     Some(Transposition { vectors: lanes / columns as f64, shuffles: shuffles as f64 / columns as f64 })
-}
-
-/// If that is a constant.
-fn bytes_between(code: &Code, from: &Access, to: &Access) -> Option<i64> {
-    let [start, end] = [from, to].map(|access| &code.nest.arrays[access.array]);
-    let (Storage::Strided(strides) | Storage::Rows(strides)) = &start.storage else { return None };
-    let mut bytes = match start.record.zip(end.record) {
-        Some((a, b)) if a.id == b.id && start.element == end.element => {
-            i64::from(b.offset) - i64::from(a.offset)
-        }
-        _ => (from.array == to.array).then_some(0)?,
-    };
-    for (from_last, (a, b)) in from.subscripts.iter().zip(&to.subscripts).rev().enumerate() {
-        match strides.iter().rev().nth(from_last) {
-            _ if a == b => {}
-            Some(Stride::Constant(stride)) if a.terms() == b.terms() => {
-                bytes = b.offset().checked_sub(a.offset())?.checked_mul(*stride)?.checked_add(bytes)?;
-            }
-            _ => return None,
-        }
-    }
-    Some(bytes)
 }

@@ -7,7 +7,9 @@ use nestwise_ir::{
     Statement,
 };
 use nestwise_transforms::symbols::{level, replace_counters};
-use nestwise_transforms::{Home, Movement, Threads, VectorUnit, elements_apart, linear, movement, outline};
+use nestwise_transforms::{
+    Home, Movement, Threads, VectorUnit, elements_apart, linear, movement, outline, outline_with_short_loops,
+};
 use serde::{Deserialize, Serialize};
 
 use super::Sketch;
@@ -26,7 +28,7 @@ const REGISTERS: u32 = 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HostCompiler {
     pub vector_bytes: u32,
-    /// Otherwise it vectorizes only loops whose constant length needs no remainder.
+    /// Otherwise it vectorizes only loops whose constant length needs no remainder, and unrolls none.
     pub vectorizes: bool,
 }
 
@@ -54,7 +56,8 @@ impl Default for HostCompiler {
 impl Sketch {
     /// `is_threaded` says that there is a team for the loops that the source shares out.
     pub fn of_original(nest: &Nest, host: HostCompiler, is_threaded: bool) -> Sketch {
-        let (nest, mut walk) = (outline(nest), Walk { loop_count: 1, found: Vec::new() });
+        let nest = if host.vectorizes { outline(nest) } else { outline_with_short_loops(nest) };
+        let mut walk = Walk { loop_count: 1, found: Vec::new() };
         let outside =
             Around { numbers: Vec::new(), counters: Vec::new(), domain: Cond::TRUE, constant_trips: None };
         walk.nodes(&nest.body, &outside);

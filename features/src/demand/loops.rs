@@ -46,6 +46,7 @@ pub struct Level {
     /// The other loops of the domain that it is skewed by, with their factors.
     pub skews: Vec<(usize, f64)>,
     pub threads: Threads,
+    pub asks_for_records: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -156,6 +157,7 @@ impl Level {
     pub fn plain(number: usize, role: Role, is_ragged: bool) -> Level {
         let threads = Threads::One;
         Level {
+            asks_for_records: false,
             number,
             role,
             width: 1.0,

@@ -3,10 +3,10 @@
 use nestwise_ir::{Affine, Guard, Nest, Storage, Type};
 use nestwise_transforms::{
     Block, Group, Grouping, Home, Item, Marks, Movement, NarrowLoop, PanelFill, Placed, Plan, Scheduled,
-    Threads, VectorUnit, linear, movement,
+    Threads, VectorUnit, asks_for_records, linear, movement,
 };
 
-use super::body::{Body, Code, Fill, bit};
+use super::body::{Body, Code, Fill, RecordWalk, bit};
 use super::loops::{Domain, Level, Role};
 use super::references::{LINE_BYTES, references};
 use super::{Sketch, Term};
@@ -28,6 +28,7 @@ struct Around {
     marks: Marks,
     groups: (Group, Group),
     is_narrow: bool,
+    asks_for_records: bool,
 }
 
 struct Walk<'a> {
@@ -97,7 +98,14 @@ impl<'a> Walk<'a> {
                     let is_narrow = marks.is_vector()
                         && self.unit.rearranges
                         && NarrowLoop::of(self.plan, body, depth, jammed > 1).is_some();
-                    let own = Around { number: self.loop_count, marks: *marks, groups, is_narrow };
+                    let asks_for_records = asks_for_records(body, depth, groups.0.width());
+                    let own = Around {
+                        number: self.loop_count,
+                        marks: *marks,
+                        groups,
+                        is_narrow,
+                        asks_for_records,
+                    };
                     self.loop_count += 1;
                     self.items(body, &[around, &[own]].concat());
                 }
@@ -137,7 +145,12 @@ fn levels(
         let is_skewed = dims.iter().any(|other| *other != dims[depth] && shares_counter(other));
         let is_ragged = is_skewed || matches!(role, Role::Points(at) if domain.is_ragged(at));
         let threads = if has_threads { outer.marks.threads } else { Threads::One };
-        let plain = Level { threads, skews, ..Level::plain(outer.number, role, is_ragged) };
+        let plain = Level {
+            threads,
+            skews,
+            asks_for_records: outer.asks_for_records,
+            ..Level::plain(outer.number, role, is_ragged)
+        };
         match outer.groups {
             (Group::Plain(count), _) => Level { unrolled: count as f64, ..plain },
             (steady @ Group::Vector { lanes, .. }, general) => Level {
@@ -186,6 +199,7 @@ fn filling(PanelFill { source, scope, .. }: &PanelFill, reader: &Code, domain: &
         is_host: false,
         has_barrier: false,
         has_company: false,
+        record_walk: reader.record_walk(&[source]).map(|walk| RecordWalk { asks_ahead: false, ..walk }),
         fill: Some(Fill { scope: *scope, transposed: is_transposed.then_some(per_line) }),
     }
 }

@@ -72,6 +72,7 @@ terms! {
     PageWalks "page walks" Memory 5.0,
     CrowdedStreams "too many streams" Memory 1.0,
     InterleavedRows "interleaved rows" Alone 100.0,
+    LateRecords "records from memory" Alone 4.0,
     Calls "calls" Alone 10.0,
     ShortCalls "short calls" Alone 2.0,
     WrappedSubscripts "wrapped subscripts" Alone 1.0,

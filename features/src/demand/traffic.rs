@@ -3,6 +3,9 @@
 //! If all that one iteration of a loop touches fits in a cache, a run of that loop fetches each of its lines once.
 //! So a body's traffic is that of its outermost such loop. A nest that fits as a whole finds its data there.
 
+use nestwise_transforms::RECORD_BYTES_AHEAD;
+
+use super::body::RecordWalk;
 use super::count::{Run, product};
 use super::loops::{PerLoop, extent};
 use super::references::{Footprint, LINE_BYTES};
@@ -54,6 +57,7 @@ pub fn count(sketch: &Sketch, runs: &[Run], workload: &Workload, counts: &mut [C
         count_misses(run, &touched, &shared, counts);
         count_translations(run, &touched, counts);
         count_rows_from_memory(run, &touched, workload, counts);
+        count_records(run, &touched, counts);
         let excess = (run.body.streams / STREAMS - 1.0).clamp(0.0, 2.0);
         counts[Term::CrowdedStreams as usize] += excess * counts[Term::SecondLevelLines as usize];
         if let Some(fill) = run.body.fill {
@@ -133,6 +137,21 @@ fn count_rows_from_memory(run: &Run, touched: &[Touched], workload: &Workload, c
     counts[Term::PrefetchedRows as usize] += prefetched * (cold + interleaved);
     counts[Term::ColdRows as usize] += (1.0 - prefetched) * cold;
     counts[Term::InterleavedRows as usize] += (1.0 - prefetched) * interleaved;
+}
+
+/// Nothing hides the wait for long records that were not asked for, which the first of a run never are.
+fn count_records(run: &Run, touched: &[Touched], counts: &mut Counts) {
+    let Some(RecordWalk { depth, asks_ahead, has_long_records }) = run.body.record_walk else { return };
+    let mut late_share = 1.0;
+    if asks_ahead {
+        let round = touched[depth + 1].all;
+        counts[Term::Prefetches as usize] += run.starts(depth + 1) * round.lines;
+        let lines_ahead = (round.lines / round.runs.max(1.0)).max(RECORD_BYTES_AHEAD as f64 / LINE_BYTES);
+        late_share = (lines_ahead * runs_per_line(&touched[..=depth + 1])).min(1.0);
+    }
+    if has_long_records {
+        counts[Term::LateRecords as usize] += late_share * counts[Term::MemoryLines as usize];
+    }
 }
 
 /// Rows that follow each other in memory are one run only if they are taken one at a time.

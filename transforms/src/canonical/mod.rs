@@ -9,7 +9,11 @@ use crate::isl::Parameters;
 
 /// For describing a nest. Its blocks are joined even where dependences forbid that, so it must not be run.
 pub fn outline(nest: &Nest) -> Nest {
-    short_loops::unrolled(blocks::joined(nest).unwrap_or_else(|| nest.clone()))
+    short_loops::unrolled(outline_with_short_loops(nest))
+}
+
+pub fn outline_with_short_loops(nest: &Nest) -> Nest {
+    blocks::joined(nest).unwrap_or_else(|| nest.clone())
 }
 
 /// A nest that computes the same, wherever the guard of the given one passes.

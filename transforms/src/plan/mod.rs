@@ -6,6 +6,7 @@ mod narrow;
 mod pack;
 mod prefetch;
 mod records;
+mod records_ahead;
 pub(crate) mod scratch;
 mod storage;
 mod tallies;
@@ -27,7 +28,8 @@ pub use facts::{PanelFill, Scheduled};
 pub use groups::{Group, TASK_GRAIN, VectorUnit};
 pub use narrow::{NarrowLoop, NarrowStep, PackedOp};
 pub use prefetch::{Prefetch, prefetches};
-pub use records::{stretches, unrolled_values};
+pub use records::{is_in_long_record, record_bytes, stretches, unrolled_values};
+pub use records_ahead::{RECORD_BYTES_AHEAD, asks_for_records, records_ahead};
 pub use scratch::{Block, TILE_SIZED_BYTES, TOUCHED_PER_SCRATCH};
 pub use tallies::bins_of;
 

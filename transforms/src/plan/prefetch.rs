@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use nestwise_ir::{Access, Affine, Nest, Statement, Storage, Stride};
 
+use super::records_ahead::record_step;
 use super::{Item, Plan};
 use crate::LINE_BYTES;
 use crate::symbols::{later, level};
@@ -32,7 +33,8 @@ pub fn prefetches<'a>(
 ) -> Vec<Prefetch> {
     let Some(inner) = widths.len().checked_sub(1) else { return Vec::new() };
     let mut leaders: BTreeMap<_, (usize, &Access)> = BTreeMap::new();
-    for access in statements.into_iter().flat_map(Statement::accesses) {
+    let is_in_row = |access: &&Access| widths[inner] == 1 || record_step(nest, access, inner).is_none();
+    for access in statements.into_iter().flat_map(Statement::accesses).filter(is_in_row) {
         let Some(along) = loop_to_run_ahead(nest, access, inner) else { continue };
         // Of neighbours that the loops pass one after the other, only the first finds its line missing.
         let moves = |index: &Affine| [along, inner].iter().any(|&depth| index.mentions(level(depth)));
@@ -65,14 +67,17 @@ impl Plan {
     }
 }
 
+/// Any other address would take a load, which might fault.
+pub(super) fn has_computed_address(nest: &Nest, access: &Access) -> bool {
+    matches!(nest.arrays[access.array].storage, Storage::Strided(_))
+        && access.subscripts.iter().all(Affine::is_linear)
+}
+
 /// The loop that takes the access to other rows, if that is the innermost or the one around it.
 fn loop_to_run_ahead(nest: &Nest, access: &Access, inner: usize) -> Option<usize> {
-    // Any other address would take a load, which might fault.
-    let is_computed = matches!(nest.arrays[access.array].storage, Storage::Strided(_))
-        && access.subscripts.iter().all(Affine::is_linear);
     let changes_row = |&depth: &usize| step_within_line(nest, access, depth).is_none();
     match step_within_line(nest, access, inner) {
-        _ if !is_computed => None,
+        _ if !has_computed_address(nest, access) => None,
         Some(0) => None,
         Some(_) => inner.checked_sub(1).filter(changes_row),
         None => Some(inner),

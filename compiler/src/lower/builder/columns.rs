@@ -12,6 +12,7 @@ use nestwise_transforms::stretches;
 
 use super::Builder;
 use super::memory::{FAR_APART, Known, are_apart};
+use super::prefetch::spread;
 use crate::lir::{Address, Instr, Op, Reg, Shape};
 
 /// Where the lanes lie.
@@ -112,7 +113,7 @@ impl Builder {
         scope.straight.stored_columns.push(column);
     }
 
-    /// Forgets what is known only within the scope's straight code, and joins its columns.
+    /// Forgets what is known only within the scope's straight code, joins its columns and places its prefetches.
     pub(super) fn end_straight(&mut self, scope: usize) {
         let straight = std::mem::take(&mut self.scopes[scope].straight);
         // By the instruction that they go before.
@@ -133,6 +134,9 @@ impl Builder {
             let last = stretch.iter().map(|(_, column)| column.instrs.start).max().unwrap_or(0);
             insertions.insert(last, Insertion::new(self).stores(&stretch));
             self.remove(scope, &stretch);
+        }
+        for (at, prefetch) in spread(straight.prefetches, self.scopes[scope].instrs.len()) {
+            insertions.entry(at).or_default().push(prefetch);
         }
         for (at, instrs) in insertions.into_iter().rev() {
             self.scopes[scope].instrs.splice(at..at, instrs.into_iter().map(Some));

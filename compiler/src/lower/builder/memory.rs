@@ -34,6 +34,8 @@ pub struct Straight {
     pub loaded_columns: Vec<Column>,
     /// Those that may still be put off.
     pub stored_columns: Vec<Column>,
+    /// Each prefetch, with the first place among the instructions at which it may stand.
+    pub prefetches: Vec<(Instr, usize)>,
 }
 
 impl Straight {

@@ -3,6 +3,7 @@
 mod columns;
 mod interleave;
 mod memory;
+mod prefetch;
 mod truth;
 
 use std::collections::HashMap;

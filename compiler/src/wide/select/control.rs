@@ -23,7 +23,7 @@ impl<'a> Selector<'a> {
                 Instr::Store { element, address, value, mask } => {
                     self.store(*element, *address, *value, *mask)
                 }
-                Instr::Prefetch(address) => self.prefetch(*address),
+                Instr::Prefetch(address, cache) => self.prefetch(*address, *cache),
                 Instr::If { cond, then, otherwise } => self.branch(*cond, then, otherwise),
                 Instr::Loop { counter, last, step, body } => self.repeat(*counter, *last, *step, body),
                 Instr::Hook { hook, arguments, result } => self.hook(*hook, arguments, *result),

@@ -5,7 +5,7 @@ use nestwise_ir::Type;
 
 use super::vector::{extension, write_mask};
 use super::{Selector, Value, by_size, immediate, part};
-use crate::lir::{Address, Op, Reg, Shape};
+use crate::lir::{Address, Cache, Op, Reg, Shape};
 use crate::wide::emit::move_mnemonic;
 use crate::wide::mir::{Base, Class, Memory, Operand, Role, Var};
 
@@ -102,9 +102,9 @@ impl Selector<'_> {
         };
     }
 
-    pub(super) fn prefetch(&mut self, address: Address) {
+    pub(super) fn prefetch(&mut self, address: Address, cache: Cache) {
         let place = Operand::Memory(self.memory(address, 1));
-        self.emit(Prefetcht1, &[place]);
+        self.emit(if cache == Cache::First { Prefetcht0 } else { Prefetcht1 }, &[place]);
     }
 
     /// Brings the low bytes of each lane together. A shuffle stays within 128 bits, so each half puts
