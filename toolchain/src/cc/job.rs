@@ -123,7 +123,7 @@ impl<'a> Job<'a> {
             }
             return Ok(());
         }
-        let wants_libm = |object: &Path| !Symbols::of(object).unwrap_or_default().wanted_of_libm().is_empty();
+        let wants_libm = |object: &Path| Symbols::of(object).unwrap_or_default().want_libm();
         for (product, output) in rewritten.products.iter().zip(self.line.outputs()) {
             match product {
                 Some(new) if is_built && wants_libm(new) && !wants_libm(&output) => {

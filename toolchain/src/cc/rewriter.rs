@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::source::Source;
 use crate::planner::{Planner, UnusablePin};
-use crate::symbols::Symbols;
+use crate::symbols::{Symbols, users_code_calls_libm};
 use crate::{CommandLine, Compiler, Dialect, Role, Stage, manifest, output_of, switched_on};
 
 /// The hidden first argument that starts this process.
@@ -136,7 +136,7 @@ impl Rewriter<'_> {
         };
         let Some(rewritten) = rewritten else { return Ok(()) };
         let has_warned = self.deliver(&rewritten, path)?;
-        self.report.needs_plain_compile |= has_warned || may_add_libm(self.line, path, &text, &rewritten);
+        self.report.needs_plain_compile |= has_warned || may_add_libm(self.line, path);
         Ok(())
     }
 
@@ -158,12 +158,9 @@ impl Rewriter<'_> {
     }
 }
 
-/// Not if the object wants a function of libm that our additions do not mention. A link finds out by itself.
-fn may_add_libm(line: &CommandLine, object: &Path, text: &[u8], rewritten: &[u8]) -> bool {
-    let wanted = Symbols::of(object).unwrap_or_default().wanted_of_libm();
-    let is_the_users = |name: &String| {
-        let [before, after] = [text, rewritten].map(|text| memchr::memmem::find_iter(text, name).count());
-        before > 0 && before == after
-    };
-    line.stage() != Stage::Link && !wanted.is_empty() && !wanted.iter().any(is_the_users)
+/// A link finds out by itself.
+fn may_add_libm(line: &CommandLine, object: &Path) -> bool {
+    line.stage() != Stage::Link
+        && Symbols::of(object).unwrap_or_default().want_libm()
+        && users_code_calls_libm(object) != Some(true)
 }
