@@ -4,14 +4,15 @@
 //! memory that are left are the dependences on values, with those that follow from them.
 
 use std::cell::RefCell;
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
-use isl_rs::{DimType, Map, UnionAccessInfo, UnionFlow, UnionMap};
+use isl_rs::Map;
 use nestwise_ir::{Access, Affine, Array, Cond, Counter};
 
-use crate::isl::{Isl, MOST_TIME, maps_of};
-use crate::model::{Model, action_named, reads, tuple_name};
-use crate::tree::{ActionId, position_of, positions};
+use crate::isl::Isl;
+use crate::model::{Action, Model, reads, tuple_name};
+use crate::tree::{ActionId, Position, position_of, positions};
 use crate::{Refusal, linear, symbols};
 
 const MOST_DEPENDENCES: usize = 4000;
@@ -85,36 +86,39 @@ impl Dependence {
     }
 }
 
+/// Which elements an action reads or writes, and when. Long bodies repeat a few of these over many arrays.
+#[derive(PartialEq)]
+struct Pattern<'a> {
+    counters: &'a [Counter],
+    uses: Vec<(&'a [Affine], Cond)>,
+}
+
+/// How two actions stand to each other in the source.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Order {
+    shared_loops: usize,
+    is_forward: bool,
+}
+
 pub fn compute(model: &Model) -> Result<Vec<Dependence>, Refusal> {
     let isl = Isl::new(&model.parameters)?;
     let mut dependences = crate::errno::dependences(model);
-    let mut orders = HashMap::new();
+    let mut by_action = positions(&model.source);
+    by_action.sort_by_key(|position| position.leaf.action);
+    let mut conflicts = Conflicts { isl: &isl, patterns: Vec::new(), found: HashMap::new() };
     for array in model.nest.arrays.keys() {
         if model.actions.iter().all(|action| action.statement.target.array != array) {
             continue;
         }
-        let touches = touches(&isl, model, array)?;
-        for (source, from) in &touches {
-            for (target, to) in touches.iter().filter(|(target, _)| source.writes || target.writes) {
-                let conflicts = from.copy()?.apply_range(to.copy()?.reverse()?)?;
-                if conflicts.plain_is_empty()? {
-                    continue;
-                }
-                let pair = (source.action, target.action);
-                let (earlier, later) = (&model.actions[pair.0].counters, primed_counters(model, pair.1));
-                if let std::collections::hash_map::Entry::Vacant(entry) = orders.entry(pair) {
-                    let order = Cond::any(orderings(model, pair.0, pair.1).into_iter().map(linear::all_hold));
-                    entry.insert(isl.relation(
-                        (&tuple_name(pair.0), earlier),
-                        (&tuple_name(pair.1), &later),
-                        &order,
-                    )?);
-                }
-                let pairs =
-                    conflicts.intersect(orders[&pair].copy()?)?.detect_equalities()?.coalesce()?.wrap()?;
-                for piece in isl.pieces(&pairs, &[&earlier[..], &later].concat())? {
-                    dependences.push(Dependence::new(*source, *target, Some(array), piece));
-                }
+        let numbered = |(end, pattern)| Ok((end, conflicts.number(pattern)?));
+        let ends: Vec<(End, usize)> =
+            patterns(model, array).into_iter().map(numbered).collect::<Result<_, Refusal>>()?;
+        for &(source, from) in &ends {
+            for &(target, to) in ends.iter().filter(|(target, _)| source.writes || target.writes) {
+                let order = Order::of(&by_action[source.action], &by_action[target.action]);
+                let dependence =
+                    |piece: &Vec<Affine>| Dependence::new(source, target, Some(array), piece.clone());
+                dependences.extend(conflicts.between(from, to, order)?.iter().map(dependence));
                 if dependences.len() > MOST_DEPENDENCES {
                     return Err(Refusal::Limit(format!(
                         "the nest has more than {MOST_DEPENDENCES} dependences"
@@ -126,47 +130,105 @@ pub fn compute(model: &Model) -> Result<Vec<Dependence>, Refusal> {
     Ok(dependences)
 }
 
-fn primed_counters(model: &Model, id: ActionId) -> Vec<Counter> {
-    model.actions[id].counters.iter().map(|&counter| symbols::primed(counter)).collect()
+/// Asks isl once about each pair of patterns.
+struct Conflicts<'a> {
+    isl: &'a Isl,
+    patterns: Vec<(Pattern<'a>, Map)>,
+    found: HashMap<(usize, usize, Order), Vec<Vec<Affine>>>,
+}
+
+impl<'a> Conflicts<'a> {
+    fn number(&mut self, pattern: Pattern<'a>) -> Result<usize, Refusal> {
+        if let Some(known) = self.patterns.iter().position(|known| known.0 == pattern) {
+            return Ok(known);
+        }
+        let elements = pattern.elements(self.isl, "", "")?;
+        self.patterns.push((pattern, elements));
+        Ok(self.patterns.len() - 1)
+    }
+
+    /// The convex sets of instances that touch one element, the primed one later.
+    fn between(&mut self, from: usize, to: usize, order: Order) -> Result<&[Vec<Affine>], Refusal> {
+        let entry = match self.found.entry((from, to, order)) {
+            Entry::Occupied(known) => return Ok(known.into_mut()),
+            Entry::Vacant(entry) => entry,
+        };
+        let ((earlier, from), (later, to)) = (&self.patterns[from], &self.patterns[to]);
+        let conflicts = from.copy()?.apply_range(to.copy()?.reverse()?)?;
+        if conflicts.plain_is_empty()? {
+            return Ok(entry.insert(Vec::new()));
+        }
+        let primed: Vec<Counter> = later.counters.iter().map(|&counter| symbols::primed(counter)).collect();
+        let ways = Cond::any(order.ways(earlier.counters).into_iter().map(linear::all_hold));
+        let in_order = self.isl.relation(("", earlier.counters), ("", &primed), &ways)?;
+        let pairs = conflicts.intersect(in_order)?.detect_equalities()?.coalesce()?.wrap()?;
+        Ok(entry.insert(self.isl.pieces(&pairs, &[earlier.counters, &primed].concat())?))
+    }
+}
+
+impl Order {
+    fn of(first: &Position, second: &Position) -> Order {
+        Order { shared_loops: first.shared_loops(second), is_forward: first.path < second.path }
+    }
+
+    /// The counters are the first action's.
+    fn ways(self, counters: &[Counter]) -> Vec<Vec<Affine>> {
+        let (mut ways, mut equal) = (Vec::new(), Vec::new());
+        for &counter in &counters[..self.shared_loops] {
+            let distance = Affine::from(symbols::primed(counter)) - counter;
+            ways.push([&equal[..], &[distance.clone() - 1]].concat());
+            equal.extend([-distance.clone(), distance]);
+        }
+        ways.extend(self.is_forward.then_some(equal));
+        ways
+    }
 }
 
 /// The ways in which an instance of `earlier` comes before a primed instance of `later` in the source.
 pub fn orderings(model: &Model, earlier: ActionId, later: ActionId) -> Vec<Vec<Affine>> {
-    let (first, second) = (position_of(&model.source, earlier), position_of(&model.source, later));
-    let (mut ways, mut equal) = (Vec::new(), Vec::new());
-    for &counter in &model.actions[earlier].counters[..first.shared_loops(&second)] {
-        let distance = Affine::from(symbols::primed(counter)) - counter;
-        ways.push([&equal[..], &[distance.clone() - 1]].concat());
-        equal.extend([-distance.clone(), distance]);
+    Order::of(&position_of(&model.source, earlier), &position_of(&model.source, later))
+        .ways(&model.actions[earlier].counters)
+}
+
+fn patterns(model: &Model, array: Array) -> BTreeMap<End, Pattern<'_>> {
+    let mut patterns: BTreeMap<End, Pattern> = BTreeMap::new();
+    for action in model.users_of(array) {
+        let Action { statement, counters, .. } = &model.actions[action];
+        let reads = reads(statement);
+        let accumulates = reads.iter().any(|read| read.accumulates);
+        let write = (End { action, writes: true, accumulates }, &statement.target, Cond::TRUE);
+        let reads = reads.into_iter().map(|read| {
+            (End { action, writes: false, accumulates: read.accumulates }, read.access, read.cond)
+        });
+        for (end, access, cond) in [write].into_iter().chain(reads).filter(|entry| entry.1.array == array) {
+            let uses = &mut patterns.entry(end).or_insert(Pattern { counters, uses: Vec::new() }).uses;
+            let new = (&access.subscripts[..], Cond::all([model.guarded_domain(action), cond]));
+            if !uses.contains(&new) {
+                uses.push(new);
+            }
+        }
     }
-    ways.extend((first.path < second.path).then_some(equal));
-    ways
+    patterns
+}
+
+impl Pattern<'_> {
+    /// With these names for the tuples.
+    fn elements(&self, isl: &Isl, action: &str, array: &str) -> Result<Map, Refusal> {
+        let each = self
+            .uses
+            .iter()
+            .map(|(subscripts, cond)| isl.map((action, self.counters), (array, subscripts), cond));
+        each.reduce(|all, more| Ok(more?.union(all?)?))
+            .unwrap_or_else(|| Err(Refusal::Internal("an action uses an array at no element".into())))
+    }
 }
 
 /// The elements of an array that each action reads or writes.
 pub fn touches(isl: &Isl, model: &Model, array: Array) -> Result<Vec<(End, Map)>, Refusal> {
-    let mut touches: BTreeMap<End, Map> = BTreeMap::new();
-    for action in model.users_of(array) {
-        let statement = &model.actions[action].statement;
-        let reads = reads(statement);
-        let accumulates = reads.iter().any(|read| read.accumulates);
-        let mut uses = vec![(End { action, writes: true, accumulates }, &statement.target, Cond::TRUE)];
-        for read in reads {
-            let entry =
-                (End { action, writes: false, accumulates: read.accumulates }, read.access, read.cond);
-            if !uses.contains(&entry) {
-                uses.push(entry);
-            }
-        }
-        for (end, access, cond) in uses.into_iter().filter(|entry| entry.1.array == array) {
-            let mut elements = elements(isl, model, action, access, cond)?;
-            if let Some(known) = touches.remove(&end) {
-                elements = elements.union(known)?;
-            }
-            touches.insert(end, elements);
-        }
-    }
-    Ok(touches.into_iter().collect())
+    let touch = |(end, pattern): (End, Pattern)| {
+        Ok((end, pattern.elements(isl, &tuple_name(end.action), &array.to_string())?))
+    };
+    patterns(model, array).into_iter().map(touch).collect()
 }
 
 pub fn elements(isl: &Isl, model: &Model, id: ActionId, access: &Access, cond: Cond) -> Result<Map, Refusal> {
@@ -175,58 +237,4 @@ pub fn elements(isl: &Isl, model: &Model, id: ActionId, access: &Access, cond: C
         access,
         &Cond::all([model.guarded_domain(id), cond]),
     )
-}
-
-/// The imagined reader of everything after the nest.
-pub fn afterwards(model: &Model) -> ActionId {
-    model.actions.len()
-}
-
-/// The last writes of the array before each of the sinks, and with `after_reads` the reads since.
-pub fn last_writes(
-    isl: &Isl,
-    model: &Model,
-    array: Array,
-    sinks: UnionMap,
-    after_reads: bool,
-) -> Result<UnionFlow, Refusal> {
-    let (mut sure, mut possible) = (Vec::new(), Vec::new());
-    for (end, elements) in touches(isl, model, array)? {
-        if end.writes && model.actions[end.action].surely_writes() {
-            sure.push(elements);
-        } else if end.writes || after_reads {
-            possible.push(elements);
-        }
-    }
-    let (all, users) = (positions(&model.source), model.users_of(array));
-    let length = 2 * all.iter().map(|position| position.loops.len()).max().unwrap_or(0) + 1;
-    let mut order = Vec::new();
-    let mut place = |id: ActionId, counters: &[Counter], mut time: Vec<Affine>| {
-        time.resize(length, Affine::default());
-        isl.map((&tuple_name(id), counters), ("", &time), &Cond::TRUE).map(|map| order.push(map))
-    };
-    for position in all.iter().filter(|position| users.contains(&position.leaf.action)) {
-        let steps = position.path.iter().enumerate();
-        let time = steps.flat_map(|(depth, &index)| {
-            [Some((index as i64).into()), position.leaf.dims.get(depth).cloned()]
-        });
-        place(position.leaf.action, &model.actions[position.leaf.action].counters, time.flatten().collect())?;
-    }
-    place(afterwards(model), &[], vec![(model.source.len() as i64).into()])?;
-    let info = UnionAccessInfo::from_sink(sinks)?.set_must_source(isl.union(sure)?)?;
-    let info = info.set_may_source(isl.union(possible)?)?.set_schedule_map(isl.union(order)?)?;
-    Ok(isl.within(MOST_TIME, || info.compute_flow())?)
-}
-
-/// Each source and sink between which a value may flow, with the pairs of instances.
-pub fn flows(flow: &UnionFlow) -> Result<Vec<(ActionId, ActionId, Map)>, Refusal> {
-    let mut found = Vec::new();
-    for pairs in maps_of(&flow.get_may_dependence()?)? {
-        if !pairs.is_empty()? {
-            let [source, sink] = [pairs.get_tuple_name(DimType::In)?, pairs.get_tuple_name(DimType::Out)?];
-            found.push((action_named(source), action_named(sink), pairs));
-        }
-    }
-    found.sort_by_key(|entry| (entry.0, entry.1));
-    Ok(found)
 }

@@ -1,5 +1,7 @@
 //! Derives the guard: what the model assumes about parameters, and exactly which memory the nest touches.
 
+mod ranges;
+
 use std::collections::BTreeMap;
 
 use isl_rs::{DimType, Set};
@@ -7,9 +9,10 @@ use nestwise_ir::{
     Access, Affine, Array, Atom, Cond, Counter, Extent, Guard, Loop, Nest, Node, Scan, Storage,
 };
 
+use self::ranges::Ranges;
 use crate::isl::{Isl, MOST_TIME, Parameters};
 use crate::model::{affine_part, range_of, reads};
-use crate::{Refusal, linear, symbols};
+use crate::{Refusal, linear};
 
 /// One place where an array is accessed.
 #[derive(Clone, PartialEq)]
@@ -89,13 +92,14 @@ fn derive_with(
     let anything = isl.set("", &[], &Cond::TRUE)?.params()?;
     for (array, least, _) in &parameters.of_scans {
         // Scans come before the condition, so they cannot rely on it.
-        let scan = survey.scan(&Ranges { isl, known: &anything }, *array, nest.arrays[*array].rank())?;
+        let scan = survey.scan(&Ranges::new(isl, &anything), *array, nest.arrays[*array].rank())?;
         let premature =
             |value: &Affine| value.any(|atom| matches!(atom, Atom::Param(param) if param >= least));
         let scan =
             scan.filter(|scan| !scan.ranges.iter().any(|(first, last)| premature(first) || premature(last)));
         guard.scans.push(scan.ok_or_else(|| cannot_inspect(nest, *array))?);
     }
+    let ranges = Ranges::new(isl, &known);
     for (array, info) in &nest.arrays {
         match info.storage {
             Storage::Local { .. } => {}
@@ -106,7 +110,7 @@ fn derive_with(
                 ranges: vec![],
                 across_rows: None,
             }),
-            _ => guard.extents.extend(survey.extent(&Ranges { isl, known: &known }, nest, array)?),
+            _ => guard.extents.extend(survey.extent(&ranges, nest, array)?),
         }
     }
     Ok((guard, linear::prune(&[], context)))
@@ -253,9 +257,9 @@ impl Survey {
         if has_rows && self.surely_reached(ranges, array, &[0])?.is_none() {
             return Err(cannot_inspect(nest, array));
         }
-        let whole_range = |dimension: usize| ranges.extremes(ranges.values(&sites, &[dimension])?, false);
+        let whole_range = |dimension: usize| ranges.range(&sites, &[dimension]);
         let range = |dimension: usize| match has_rows && dimension > 0 {
-            true => ranges.extremes(ranges.values(&sites, &[0, dimension])?, true),
+            true => ranges.range(&sites, &[0, dimension]),
             false => whole_range(dimension),
         };
         Ok(Some(Extent {
@@ -284,100 +288,4 @@ impl Around<'_> {
             self.loops.iter().map(|inner| range_of(inner)).chain(self.conds.iter().cloned()),
         ))
     }
-}
-
-/// Finds ranges of subscripts for the parameters in `known`.
-struct Ranges<'a> {
-    isl: &'a Isl,
-    known: &'a Set,
-}
-
-impl Ranges<'_> {
-    /// The values that these subscripts take together.
-    fn values(&self, sites: &[&Site], dimensions: &[usize]) -> Result<Set, Refusal> {
-        let names: Vec<Counter> = (0..dimensions.len()).map(symbols::existential).collect();
-        let (mut values, mut seen) = (self.isl.set("", &names, &Cond::FALSE)?, Vec::new());
-        for site in sites {
-            let picked: Vec<Affine> =
-                dimensions.iter().map(|&at| site.access.subscripts[at].clone()).collect();
-            if !seen.contains(&(picked.clone(), &site.domain)) {
-                values = values
-                    .union(self.isl.map(("", &site.counters), ("", &picked), &site.domain)?.range()?)?;
-                seen.push((picked, &site.domain));
-            }
-        }
-        Ok(values.intersect_params(self.known.copy()?)?.coalesce()?)
-    }
-
-    fn touched(&self, values: &Set) -> Result<Cond, Refusal> {
-        self.isl.cond(values.copy()?.params()?.coalesce()?.gist_params(self.known.copy()?)?, &[])
-    }
-
-    /// The least and greatest of the last dimension. `by_row`, a row without any gets an empty range.
-    fn extremes(&self, values: Set, by_row: bool) -> Result<(Affine, Affine), Refusal> {
-        let (row, value) = (Counter::from_u32(0), symbols::existential(0));
-        let counters = if by_row { vec![row, value] } else { vec![value] };
-        let by_input =
-            isl_rs::Map::from_range(values)?.move_dims(DimType::In, 0, DimType::Out, 0, by_row.into())?;
-        let piecewise = |extreme: isl_rs::Map, empty: i64| {
-            let extreme = extreme.coalesce()?.gist_params(self.known.copy()?)?.wrap()?;
-            let mut result = by_row.then(|| Affine::from(empty));
-            for piece in self.isl.exact_pieces(extreme, &counters)? {
-                let (bound, cond) = solve_piece(&piece, value).ok_or(Refusal::Limit(UNBOUNDED.into()))?;
-                result = Some(result.map_or(bound.clone(), |rest| Affine::select(cond, bound, rest)));
-            }
-            Ok::<_, Refusal>(result.unwrap_or_else(|| empty.into()))
-        };
-        Ok((piecewise(by_input.copy()?.lexmin()?, 0)?, piecewise(by_input.lexmax()?, -1)?))
-    }
-}
-
-const UNBOUNDED: &str = "the range of a subscript has no closed form";
-
-/// The one value that the constraints allow the counter, and when they allow it.
-fn solve_piece(piece: &[Affine], counter: Counter) -> Option<(Affine, Cond)> {
-    let usable = |constraint: &&Affine| {
-        linear::is_linear_in(constraint, counter) && constraint.coefficient(counter) > 0
-    };
-    let pinned = linear::equalities(piece).find(usable).map(|equality| linear::bound(equality, counter));
-    let value = pinned.or_else(|| {
-        // A bound and a stride pin it too: the first value from the bound on that satisfies the rest.
-        let least = piece
-            .iter()
-            .filter(usable)
-            .map(|constraint| linear::bound(constraint, counter))
-            .reduce(Affine::greater)?;
-        let mut divisors = Vec::new();
-        for constraint in piece {
-            constraint.visit(&mut |atom| match atom {
-                Atom::Div(dividend, divisor) if dividend.mentions(counter) => divisors.push(*divisor),
-                _ => {}
-            });
-        }
-        divisors.sort_unstable();
-        divisors.dedup();
-        if let [divisor] = divisors[..]
-            && let Some(residue) =
-                linear::equalities(piece).find_map(|equality| residue(equality, counter, divisor))
-        {
-            return Some(least.clone() + (residue - least).modulo(divisor));
-        }
-        let stride = divisors.into_iter().fold(1, i64::saturating_mul);
-        let holds = |value: &Affine| {
-            linear::all_hold(piece.iter().map(|constraint| constraint.substitute(counter, value)))
-        };
-        let candidates = (0..(stride <= 16).then_some(stride)?).rev().map(|step| least.clone() + step);
-        candidates.reduce(|later, candidate| Affine::select(holds(&candidate), candidate, later))
-    })?;
-    let cond = linear::all_hold(piece.iter().map(|constraint| constraint.substitute(counter, &value)));
-    Some((value, cond))
-}
-
-/// What an equality says that the counter is, apart from multiples of the divisor.
-fn residue(equality: &Affine, counter: Counter, divisor: i64) -> Option<Affine> {
-    let multiples = equality.terms().iter().filter(|(_, factor)| factor % divisor == 0);
-    let rest =
-        multiples.fold(equality.clone(), |rest, (atom, factor)| rest - Affine::from(atom.clone()) * *factor);
-    (rest.coefficient(counter) == 1 && linear::is_linear_in(&rest, counter))
-        .then(|| Affine::from(counter) - rest)
 }

@@ -7,6 +7,7 @@ mod canonical;
 mod coincide;
 mod dependences;
 mod errno;
+mod flow;
 mod forward;
 mod guard;
 mod isl;

@@ -9,7 +9,8 @@ use nestwise_ir::{
     Access, Affine, Array, ArrayInfo, Cond, Counter, CounterInfo, Expr, ExprKind, Statement, Storage,
 };
 
-use crate::dependences::{afterwards, elements, flows, last_writes, touches};
+use crate::dependences::{End, elements, touches};
+use crate::flow::{afterwards, flows, last_writes, writers_beside};
 use crate::isl::{Isl, maps_of};
 use crate::model::{Action, Model, action_named, tuple_name};
 use crate::tree::{ActionId, Tree, body_mut, position_of};
@@ -112,15 +113,17 @@ fn split_into_webs(
     let touched = touches(&isl, model, array)?;
     let mut webs: Vec<Vec<Use>> = touched.iter().map(|(end, _)| vec![(end.action, end.writes)]).collect();
     webs.dedup();
-    let mut sinks: Vec<Map> =
-        touched.into_iter().filter(|(end, _)| !end.writes).map(|(_, map)| map).collect();
+    let beside = writers_beside(model, array);
+    let is_open = |(end, _): &(End, Map)| !end.writes && !beside.contains_key(&end.action);
+    let mut sinks: Vec<Map> = touched.into_iter().filter(is_open).map(|(_, map)| map).collect();
     if info.live_out {
         let any: Vec<Counter> = (0..info.rank()).map(symbols::existential).collect();
         sinks.push(isl.relation((&tuple_name(end), &[]), (&array.to_string(), &any), &Cond::TRUE)?);
     }
     let flow = last_writes(&isl, model, array, isl.union(sinks)?, false)?;
     let (last, inside): (Vec<_>, Vec<_>) = flows(&flow)?.into_iter().partition(|entry| entry.1 == end);
-    for (source, sink, _) in &inside {
+    let across = inside.iter().map(|(source, sink, _)| (sink, source));
+    for (sink, source) in across.chain(&beside) {
         let (joined, rest): (Vec<_>, Vec<_>) =
             webs.into_iter().partition(|web| web.contains(&(*source, true)) || web.contains(&(*sink, false)));
         webs = [rest, vec![joined.concat()]].concat();

@@ -8,7 +8,8 @@ use isl_rs::Map;
 use nestwise_ir::{Access, Affine, Cond};
 
 use crate::Refusal;
-use crate::dependences::{elements, flows, last_writes};
+use crate::dependences::elements;
+use crate::flow::{flows, last_writes};
 use crate::isl::Isl;
 use crate::model::Model;
 use crate::symbols::primed;

@@ -87,6 +87,12 @@ impl Marks {
 }
 
 impl Position<'_> {
+    fn inside(mut self, index: usize, marks: Marks) -> Self {
+        self.path.insert(0, index);
+        self.loops.insert(0, marks);
+        self
+    }
+
     /// How many loops hold both.
     pub fn shared_loops(&self, other: &Position) -> usize {
         let shared = self.path.iter().zip(&other.path).take_while(|(a, b)| a == b).count();
@@ -156,19 +162,25 @@ pub fn positions(trees: &[Tree]) -> Vec<Position<'_>> {
     for (index, tree) in trees.iter().enumerate() {
         match tree {
             Tree::Leaf(leaf) => found.push(Position { leaf, path: vec![index], loops: Vec::new() }),
-            Tree::Loop(marks, body) => found.extend(positions(body).into_iter().map(|mut position| {
-                position.path.insert(0, index);
-                position.loops.insert(0, *marks);
-                position
-            })),
+            Tree::Loop(marks, body) => {
+                found.extend(positions(body).into_iter().map(|inner| inner.inside(index, *marks)))
+            }
         }
     }
     found
 }
 
 pub fn position_of(trees: &[Tree], action: ActionId) -> Position<'_> {
-    let found = positions(trees).into_iter().find(|position| position.leaf.action == action);
-    found.expect("every action is in the schedule")
+    find(trees, action).expect("every action is in the schedule")
+}
+
+fn find(trees: &[Tree], action: ActionId) -> Option<Position<'_>> {
+    trees.iter().enumerate().find_map(|(index, tree)| match tree {
+        Tree::Leaf(leaf) => {
+            (leaf.action == action).then(|| Position { leaf, path: vec![index], loops: Vec::new() })
+        }
+        Tree::Loop(marks, body) => find(body, action).map(|inner| inner.inside(index, *marks)),
+    })
 }
 
 pub fn at<'a>(trees: &'a [Tree], path: &[usize]) -> &'a Tree {

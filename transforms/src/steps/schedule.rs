@@ -7,7 +7,8 @@ use isl_rs::{
 };
 use nestwise_ir::{Affine, Cond};
 
-use crate::dependences::{last_writes, touches};
+use crate::dependences::touches;
+use crate::flow::last_writes;
 use crate::isl::{Isl, maps_of};
 use crate::model::{Model, action_named, tuple_name};
 use crate::placed::Inverse;
