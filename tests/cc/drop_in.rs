@@ -188,6 +188,13 @@ fn a_file_is_compiled_once_unless_only_the_plain_compile_can_show_a_warning() {
     };
     assert_eq!([full_compiles("-Wall"), full_compiles("-Werror")], [1, 2]);
 
+    let calls_libm = b"double exp(double);
+        void grow(int n, double (*restrict a)[n], double (*b)[n]) {
+            for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[j][i] = exp(b[j][i]);
+        }\n";
+    sandbox.write("matrix.c", [&sandbox.read("matrix.c")[..], calls_libm].concat());
+    assert_eq!(full_compiles("-Wall"), 1);
+
     let late_warning = b"int small[2]; int beyond(void) { return small[3]; }\n";
     sandbox.write("matrix.c", [&sandbox.read("matrix.c")[..], late_warning].concat());
     assert_eq!(full_compiles("-Wall"), 2);

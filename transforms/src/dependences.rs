@@ -154,6 +154,9 @@ impl<'a> Conflicts<'a> {
             Entry::Vacant(entry) => entry,
         };
         let ((earlier, from), (later, to)) = (&self.patterns[from], &self.patterns[to]);
+        if earlier.plainly_misses(later) {
+            return Ok(entry.insert(Vec::new()));
+        }
         let conflicts = from.copy()?.apply_range(to.copy()?.reverse()?)?;
         if conflicts.plain_is_empty()? {
             return Ok(entry.insert(Vec::new()));
@@ -212,6 +215,15 @@ fn patterns(model: &Model, array: Array) -> BTreeMap<End, Pattern<'_>> {
 }
 
 impl Pattern<'_> {
+    /// As the components of a point do.
+    fn plainly_misses(&self, other: &Pattern) -> bool {
+        let differ =
+            |(a, b): (&Affine, &Affine)| a.as_constant().zip(b.as_constant()).is_some_and(|(a, b)| a != b);
+        self.uses
+            .iter()
+            .all(|(own, _)| other.uses.iter().all(|(others, _)| own.iter().zip(*others).any(differ)))
+    }
+
     /// With these names for the tuples.
     fn elements(&self, isl: &Isl, action: &str, array: &str) -> Result<Map, Refusal> {
         let each = self
