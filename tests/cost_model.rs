@@ -80,6 +80,13 @@ fn the_loops_of_a_small_block_cost_time_where_the_host_does_not_unroll_them() {
 }
 
 #[test]
+fn a_tile_does_not_shorten_a_chain() {
+    let chain = "for (int i = 0; i < n; i++) c[0] = c[0] * 0.5 + a[i];";
+    let with = |recipe| speed_up(chain, recipe, &[10_000]);
+    assert!(with("tile(4, 4, 4, 4)") <= with("normal"));
+}
+
+#[test]
 fn the_largest_term_names_the_bottleneck() {
     let sums = "for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) c[i] += a[j];";
     assert_eq!(largest_term(sums, "normal", &[1000, 1000]), "latency chains");

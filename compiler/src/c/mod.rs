@@ -76,7 +76,13 @@ impl Unit {
 
     /// An expression that is 0.
     fn refusal(&mut self, why: impl FnOnce() -> String) -> String {
-        self.refusal_number(why).map_or("0".into(), |number| format!("nestwise_refuse({number})"))
+        let number = self.refusal_number(why).unwrap_or(0);
+        self.refusal_by(&number.to_string())
+    }
+
+    /// The same, from an expression for the reason's number.
+    fn refusal_by(&self, number: &str) -> String {
+        if self.refusals.is_some() { format!("nestwise_refuse({number})") } else { "0".into() }
     }
 
     fn refusal_number(&mut self, why: impl FnOnce() -> String) -> Option<usize> {

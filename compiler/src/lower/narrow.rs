@@ -23,8 +23,8 @@ struct Round<'a> {
 
 impl Lowering<'_> {
     pub(super) fn run_narrow(&mut self, running: &Running) -> Option<()> {
-        let (unit, place) = (self.target.vector_unit(), running.place);
-        let translated = |items: &[_]| NarrowLoop::of(self.plan, items, place.depth, !place.jams.is_empty());
+        let (plan, unit, place) = (self.plan, self.target.vector_unit(), running.place);
+        let translated = |items: &[_]| NarrowLoop::of(plan, items, place.depth, !place.jams.is_empty());
         let element_bytes = translated(&running.items).filter(|_| unit.rearranges)?.element_bytes;
         // Half a vector of 16-bit elements has no more iterations than a usual one.
         for bytes in
@@ -34,7 +34,7 @@ impl Lowering<'_> {
             let inside = running.inside(&Version { group, assumes: Vec::new() });
             let items = specialize(&running.items, &inside.facts);
             statements(&items).iter().all(|placed| placed.constraints.is_empty()).then_some(())?;
-            let narrow = NarrowLoop::of(self.plan, &items, place.depth, !place.jams.is_empty())?;
+            let narrow = translated(&items)?;
             let last = self.b.binary_with(BinaryOp::Sub, running.range.last, group.width() - 1);
             let has_room = self.b.compare(Comparison::Le, running.counter, last);
             let are_small = self.cond(&linear::all_hold(narrow.assumes.iter().cloned()), &Active::SCALAR);

@@ -45,7 +45,7 @@ impl Sketch {
         }
         let mut entry = [0.0; Term::COUNT];
         entry[Term::Scratch as usize] = scratch / PAGE_BYTES;
-        for (term, extents) in &self.inspections {
+        for (term, extents) in &self.preparations {
             let needs_sort = *term == Term::OrderedRows && workload.data.has_scattered_rows;
             entry[if needs_sort { Term::InspectedRows } else { *term } as usize] +=
                 product(extents, workload);
@@ -103,6 +103,13 @@ impl<'a> Run<'a> {
     /// How often the loop at this depth starts.
     pub fn starts(&self, depth: usize) -> f64 {
         self.rounds[..depth].iter().map(|rounds| rounds.groups).product()
+    }
+
+    /// Those that do not just go on from the tile before.
+    fn fresh_starts(&self, depth: usize) -> f64 {
+        let is_own_tile =
+            |&outer: &usize| matches!(self.body.levels[outer].role, Role::Tiles { of, .. } if of == depth);
+        self.starts(depth.checked_sub(1).filter(is_own_tile).unwrap_or(depth))
     }
 
     fn task_work(&self, depth: usize) -> f64 {
@@ -164,7 +171,7 @@ impl<'a> Run<'a> {
             };
             let total = count * self.rounds[..depth].iter().enumerate().map(times).product::<f64>();
             counts[term as usize] += match term {
-                Term::Chains => (total - OVERLAPPED_CYCLES * self.starts(depth - 1)).max(0.0),
+                Term::Chains => (total - OVERLAPPED_CYCLES * self.fresh_starts(depth - 1)).max(0.0),
                 Term::Folds => total * (self.rounds[depth].copies - self.rounds[depth].scalars).min(1.0),
                 Term::MaskedUpdates if is_masked(loops) => total * masked_share.powi(2),
                 Term::MaskedUpdates => 0.0,

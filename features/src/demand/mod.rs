@@ -34,7 +34,7 @@ pub struct Sketch {
     param_count: usize,
     array_count: usize,
     /// What the guard does, and all else that is done once: each term, as often as the product of the extents.
-    inspections: Vec<(Term, Vec<Affine>)>,
+    preparations: Vec<(Term, Vec<Affine>)>,
     scratch: Vec<Block>,
     /// What bounds the scratch memory, if anything does.
     touched: Option<Vec<Block>>,
@@ -69,7 +69,7 @@ impl Data {
 
 impl Sketch {
     pub fn inspects_rows(&self) -> bool {
-        self.inspections.iter().any(|(term, _)| *term == Term::OrderedRows)
+        self.preparations.iter().any(|(term, _)| *term == Term::OrderedRows)
     }
 
     pub fn depends_on_data(&self) -> bool {

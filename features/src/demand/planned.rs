@@ -71,14 +71,14 @@ impl Sketch {
             });
             bodies.push(Body { has_company, ..Body::new(domain, code) });
         }
-        let mut inspections = inspections(&plan.nest, plan.guard(), compiles_guard);
-        inspections.extend((plan.tallies > 0).then(|| (Term::Packing, vec![plan.tallies.into()])));
+        let mut preparations = inspections(&plan.nest, plan.guard(), compiles_guard);
+        preparations.extend((plan.tallies > 0).then(|| (Term::Packing, vec![plan.tallies.into()])));
         Sketch {
             bodies,
             loop_count: walk.loop_count,
             param_count: plan.nest.params.len(),
             array_count: plan.nest.arrays.len(),
-            inspections,
+            preparations,
             scratch: buffers(plan),
             touched: plan.touched.clone(),
         }

@@ -41,7 +41,7 @@ impl Printer<'_> {
             format!("{{{},{start},{rank},{}}}", nest.frame_word_of(extent.array), unit_bytes(info))
         };
         let (layouts, count) = (list(extents.iter().zip(self.shape_starts()).map(layout)), pairs.len());
-        let refusal = if self.unit.refusals.is_some() { "nestwise_refuse(conflict->refusal)" } else { "0" };
+        let refusal = self.unit.refusal_by("conflict->refusal");
         self.line(&format!(
             "static const struct nestwise_layout layouts[] = {{{layouts}}};
   static const struct nestwise_pair pairs[] = {{{}}};
