@@ -75,13 +75,17 @@ fn least_work(forecast: &Forecast) -> u64 {
 
 fn classes(forecast: &Forecast, sizes: usize, bucket_bits: &[u32]) -> impl Iterator<Item = Class> {
     let count = bucket_bits.len();
-    let middle = move |bucket: usize| {
-        let end = bucket_bits.get(bucket + 1).copied().unwrap_or(bucket_bits[bucket] + 3);
-        (f64::from(bucket_bits[bucket] + end) / 2.0 - 1.0).exp2().round() as i64
+    // An array's declared length is likelier than the middle of its bucket.
+    let typical = move |(size, bucket): (usize, usize)| {
+        let bits =
+            bucket_bits[bucket]..bucket_bits.get(bucket + 1).copied().unwrap_or(bucket_bits[bucket] + 3);
+        let declared =
+            forecast.shapes.sizes[size].room.filter(|room| bits.contains(&(room.max(&1).ilog2() + 1)));
+        declared.unwrap_or_else(|| (f64::from(bits.start + bits.end) / 2.0 - 1.0).exp2().round() as i64)
     };
     (0..count.pow(sizes as u32)).map(move |class| {
         let buckets = || (0..sizes).rev().map(|later| class / count.pow(later as u32) % count);
-        let trips: Vec<i64> = buckets().map(middle).collect();
+        let trips: Vec<i64> = buckets().enumerate().map(typical).collect();
         let frame =
             forecast.shapes.frame(|at| trips.get(at).copied().unwrap_or_else(|| forecast.usual_trips(at)));
         Class { trips, frame, is_open_ended: buckets().any(|bucket| bucket + 1 == count) }

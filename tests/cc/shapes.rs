@@ -27,10 +27,23 @@ int main(int argc, char **argv) {
     printf("%a\n", sum);
 }"#;
 
+/// Its rows follow each other in memory only at the declared size.
+const BLOCKS: &str = "
+static double x[48][48][48][5], m[48][48][48][5][5];
+void multiply(int n, int unused, int also_unused, const double *a, const double *b, double *c) {
+    for (int i = 1; i < n; i++) for (int j = 0; j < n; j++) for (int k = 0; k < n; k++)
+        for (int r = 0; r < 5; r++) for (int s = 0; s < 5; s++) x[i][j][k][r] -= m[i][j][k][r][s] * x[i - 1][j][k][s];
+}
+void *arrays[] = {x, m};";
+
 /// With the programs `ours`, `trapped` and `theirs`. Nothing where no version could run.
 fn built(flags: &str) -> Option<Sandbox> {
+    built_from(PRODUCT, flags)
+}
+
+fn built_from(source: &str, flags: &str) -> Option<Sandbox> {
     let sandbox = (Isa::detect() >= Isa::Avx2).then(Sandbox::new)?;
-    sandbox.write("product.c", PRODUCT);
+    sandbox.write("product.c", source);
     sandbox.write("main.c", MAIN);
     sandbox.nestwise().args(["gcc", "-S", "product.c"]).args(flags.split(' ')).succeeds();
     let assembly = String::from_utf8(sandbox.read("product.s")).unwrap();
@@ -59,6 +72,12 @@ fn under_a_licence_the_sizes_alone_choose() {
     assert!(runs_a_version(&sandbox, "300 300 300 1"));
     assert!(!runs_a_version(&sandbox, "1 200000 1 300"));
     assert_eq!(result(&sandbox, "ours", "90 90 90 300"), result(&sandbox, "ours", "90 90 90 300"));
+}
+
+#[test]
+fn a_size_is_predicted_at_the_length_that_its_array_declares() {
+    let Some(sandbox) = built_from(BLOCKS, "-O2") else { return };
+    assert!(runs_a_version(&sandbox, "48 0 0 1"));
 }
 
 #[test]
