@@ -121,6 +121,31 @@ fn a_function_is_inlined_unless_the_compiler_lets_another_module_replace_it() {
 }
 
 #[test]
+fn a_short_function_is_still_inlined_and_exported_when_it_is_rewritten() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "free.c",
+        "int is_free(const char *cell, long n) { long i; for (i = 0; i < n; i++) if (cell[i]) return 0; return 1; }
+        void use(long);
+        void each(const char *cell, long n) { while (n--) use(is_free(cell, n) + is_free(cell + n, n / 2)); }",
+    );
+    let calls_it = |command: &mut std::process::Command| {
+        command.succeeds();
+        assert!(plain(&sandbox, "nm free.o").text().contains("T is_free"));
+        plain(&sandbox, "objdump -dr free.o")
+            .text()
+            .lines()
+            .any(|line| line.contains("is_free-0x") || line.contains("call") && line.ends_with("<is_free>"))
+    };
+    for (flags, is_called) in [("-std=gnu89", false), ("-std=c11", false), ("-fPIC", true)] {
+        let words = format!("gcc -O3 -Wall -Werror {flags} -c free.c");
+        assert_eq!(calls_it(&mut plain(&sandbox, &words)), is_called, "{flags}");
+        assert_eq!(calls_it(&mut nestwise(&sandbox, &words)), is_called, "{flags}");
+        assert!(is_optimized(&sandbox, "free.o"));
+    }
+}
+
+#[test]
 fn a_fortified_copy_is_optimized_and_still_stops_an_overflow() {
     let sandbox = Sandbox::new();
     sandbox.write(

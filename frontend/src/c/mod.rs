@@ -2,6 +2,7 @@
 
 mod emit;
 pub mod function;
+mod inline_hint;
 mod liveness;
 mod model;
 mod patch;

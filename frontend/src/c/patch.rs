@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::inline_hint::InlineHint;
 use super::resume::Resume;
 use super::share::{Share, ShareCode};
 use super::sites::Found;
@@ -118,6 +119,11 @@ impl<'a> Patcher<'a> {
         self.copied = patch.bytes.end;
     }
 
+    pub fn hint(&mut self, hint: &InlineHint) {
+        self.copy_to(hint.offset);
+        self.insert(&hint.declaration, &hint.marker);
+    }
+
     pub fn finish(mut self) -> Vec<u8> {
         self.copy_to(self.source.len());
         self.text
@@ -201,7 +207,7 @@ fn unchanging_variables(program: &Program, statements: &[Stmt]) -> Vec<String> {
     names.into_iter().collect()
 }
 
-fn marker(program: &Program, place: Place) -> Vec<u8> {
+pub fn marker(program: &Program, place: Place) -> Vec<u8> {
     let file = program.tokens.files[place.file as usize];
     [format!("\n# {} \"", place.line).as_bytes(), file.spelling, b"\""].concat()
 }

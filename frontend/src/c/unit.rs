@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use memchr::memmem;
 
+use super::inline_hint::{InlineHint, called_names};
 use super::patch::{Patch, Patcher};
 use super::share;
 use super::sites::{self, RegionKey};
@@ -27,6 +28,8 @@ struct Findings {
     keys: Vec<RegionKey>,
     /// For each site that may be rewritten.
     patches: Vec<Option<Patch>>,
+    /// The sites of each function.
+    functions: Vec<(Range<usize>, Option<InlineHint>)>,
     /// The `none` of each `default(none)`, which would refuse the names that a hookup uses.
     strict_defaults: Vec<Range<usize>>,
 }
@@ -104,14 +107,18 @@ impl Unit {
         let own = ["# 1 \"<nestwise>\" 3\n", BELIEFS, ERRNO, share::DECLARATIONS].concat();
         let text = [&source[..copied], own.as_bytes(), prelude, b"\n", resume];
         let mut patcher = Patcher::new(&source, copied, text.concat());
-        for (patch, Additions { hookup, probe, around_original }) in self.found.patches.iter().zip(additions)
-        {
-            let Some(patch) = patch else { continue };
-            probe.iter().for_each(|probe| patcher.wrap(patch, probe));
-            match hookup {
-                Some(hookup) => patcher.hook_up(patch, hookup, around_original.as_deref().unwrap_or("")),
-                None => around_original.iter().for_each(|declarations| patcher.wrap(patch, declarations)),
+        for (sites, hint) in &self.found.functions {
+            let own =
+                || sites.clone().filter_map(|at| self.found.patches[at].as_ref().zip(additions.get(at)));
+            for (patch, Additions { hookup, probe, around_original }) in own() {
+                probe.iter().for_each(|probe| patcher.wrap(patch, probe));
+                match hookup {
+                    Some(hookup) => patcher.hook_up(patch, hookup, around_original.as_deref().unwrap_or("")),
+                    None => around_original.iter().for_each(|declarations| patcher.wrap(patch, declarations)),
+                }
             }
+            let has_grown = own().any(|(_, additions)| additions.hookup.is_some());
+            hint.iter().filter(|_| has_grown).for_each(|hint| patcher.hint(hint));
         }
         patcher.finish()
     }
@@ -120,6 +127,7 @@ impl Unit {
 fn examine(source: &[u8], options: &Options, apart: &BTreeSet<RegionKey>) -> Findings {
     let (program, _) = parse(source, options, Bodies::Needed);
     let mut findings = Findings { strict_defaults: strict_defaults(&program), ..Findings::default() };
+    let called = called_names(&program);
     for function in program.functions.iter().filter(|function| function.has_loop) {
         let first_site = findings.sites.len();
         for found in sites::find(&program, options, function, apart) {
@@ -142,6 +150,8 @@ fn examine(source: &[u8], options: &Options, apart: &BTreeSet<RegionKey>) -> Fin
                 nest: found.model.map(|model| model.nest),
             });
         }
+        let hint = InlineHint::of(&program, options, function, &called);
+        findings.functions.push((first_site..findings.sites.len(), hint));
     }
     findings
 }

@@ -12,7 +12,7 @@ use crate::Options;
 pub struct Symbol {
     pub mode: Mode,
     pub internal: bool,
-    inline: bool,
+    pub inline: bool,
     pub weak: bool,
     pub never_returns: bool,
     /// What an attribute or a pragma says of its visibility.
