@@ -61,7 +61,7 @@ const CASES: &[[&str; 4]] = &[
         "FOR { if (b[i] < 0) goto next; a[i] = 1; next:; }",
         "FOR { if (b[i] < 0) continue; a[i] = 1; }",
     ],
-    ["a `for` loop", "", "int i = 0; do a[i] = 1; while (++i < n);", "FOR a[i] = 1;"],
+    ["a `for` loop", "", "int i = 0; do a[i++] = 1; while (++i < n);", "FOR a[i] = 1;"],
     ["a fixed step", "", "for (double x = 0; x < n; x++) a[0] += x;", "FOR a[0] += i;"],
     [
         "a fixed step",

@@ -216,3 +216,19 @@ CASE(choice_of_an_earlier_iteration) {
 
 // declined: divides by a complex number
 CASE(complex_quotient) { EACH(i, 0, n) ((double _Complex *)c)[i] /= ((double _Complex *)a)[i] + 1; }
+
+// declined: trip count
+CASE(tests_last_what_the_body_computes) {
+    int i = 0, left;
+    do left = a[i] < 0.9 ? n - i : 0, c[i++] = 1;
+    while (left > 1);
+}
+
+// declined: after a check
+CASE(tests_last_after_a_check) {
+    int i = 0;
+    do {
+        if (!index) abort();
+        c[i] = a[i];
+    } while (++i < n);
+}

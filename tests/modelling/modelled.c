@@ -419,3 +419,26 @@ CASE(search_that_returns) {
     }
     c[0] = -1;
 }
+
+// depth 2
+CASE(tests_last) {
+    int i = 0, j = -1;
+    double last = 0;
+    if (n > 0) do {
+        const double *from = a + i * n;
+        unsigned left = n;
+        j = 0;
+        do c[i * n + j++] = last = *from++ * 2;
+        while (--left);
+    } while (++i < n);
+    b[0] = i, b[1] = j, b[2] = last;
+}
+
+// depth 2
+CASE(runs_once_although_its_test_fails) {
+    EACH(i, 0, n) {
+        int j = 0;
+        do c[i * n + j] += a[j];
+        while (j++ < n - 4);
+    }
+}

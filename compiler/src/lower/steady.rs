@@ -8,6 +8,8 @@ use super::Place;
 use super::bounds::{is_deeper, statements};
 
 const MOST_VERSIONS: usize = 2;
+/// A side of a condition that holds for no more iterations than this is not the interior, if the other can be.
+const WIDEST_EDGE: i64 = 16;
 
 /// For each version, constraints on the first iteration of a group. `place` is inside the loop at `depth`.
 pub fn versions(items: &[Item], place: &Place, depth: usize) -> Vec<Vec<Affine>> {
@@ -145,14 +147,14 @@ impl Chooser<'_> {
         let mut prefer = |cond: &Cond, holds: bool| {
             let cond = linear::simplify(&known, cond);
             let outcomes = if holds { [cond.clone(), !cond] } else { [!cond.clone(), cond] };
-            let is_wide = |plain: &[Affine]| {
-                let strictly: Vec<Affine> = plain.iter().map(|constraint| constraint.clone() - 1).collect();
-                linear::feasible(known.iter().chain(&strictly))
+            let is_wider = |plain: &[Affine], width: i64| {
+                let within: Vec<Affine> = plain.iter().map(|constraint| constraint.clone() - width).collect();
+                linear::feasible(known.iter().chain(&within))
             };
-            let convex = outcomes
-                .iter()
-                .map(linear::conjuncts)
-                .find(|(plain, rest)| *rest == Cond::TRUE && is_wide(plain));
+            let convex = [WIDEST_EDGE, 1].into_iter().find_map(|width| {
+                let mut sides = outcomes.iter().map(linear::conjuncts);
+                sides.find(|(plain, rest)| *rest == Cond::TRUE && is_wider(plain, width))
+            });
             wishes.extend(convex.into_iter().flat_map(|(plain, _)| plain));
         };
         prefer(&placed.rest, false);

@@ -13,12 +13,19 @@ pub struct Bounds {
     pub entered: Cond,
     /// The trip count is a parameter, computed from a step that is known only at run time.
     pub stepped: bool,
+    /// Holds in every iteration, as that a `short` counter has not wrapped.
+    pub throughout: Cond,
 }
 
 impl Bounds {
     /// From 0.
     pub fn up_to(count: Affine) -> Bounds {
-        Bounds { entered: Cond::less(0, count.clone()), last: count - 1, stepped: false }
+        Bounds {
+            entered: Cond::less(0, count.clone()),
+            last: count - 1,
+            stepped: false,
+            throughout: Cond::TRUE,
+        }
     }
 }
 
@@ -62,6 +69,7 @@ impl<L: Language> Builder<L> {
             builder.context.learn(&Cond::all([
                 Cond::at_most(first.clone(), counter),
                 Cond::at_most(counter, last.clone()),
+                bounds.throughout.clone(),
             ]));
             body(builder)
         })?;

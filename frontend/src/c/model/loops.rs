@@ -46,10 +46,8 @@ impl Limit {
 impl<'t, 'a> Modeller<'t, 'a> {
     pub(super) fn repeat(&mut self, stmt: &Stmt<'a>, inner: &Loop<'a>) -> Modelled<()> {
         self.refuse_exits(&inner.body)?;
-        let Some(condition) = inner.condition.as_ref().filter(|_| !inner.tests_last) else {
-            return Err(
-                self.declined("the loop does not start with a test".into(), Some("write it as a `for` loop"))
-            );
+        let Some(condition) = &inner.condition else {
+            return Err(self.declined("the loop has no test".into(), Some("write it as a `for` loop")));
         };
         let share_count = self.share_of(stmt).map(|share| self.start_share(share)).transpose()?;
         inner.init.iter().filter(|_| share_count.is_none()).try_for_each(|init| self.statement(init))?;
@@ -67,9 +65,11 @@ impl<'t, 'a> Modeller<'t, 'a> {
         // A variable that each iteration writes before reading might as well be declared in the body.
         let mut outer_bindings = Vec::new();
         for &variable in &changed {
+            let is_live = |point| self.source.region.liveness.is_live(variable, point, stmt);
             if self.source.calls.is_empty()
                 && !self.source.is_resident(variable)
-                && !self.source.region.liveness.is_live(variable, Point::Head, stmt)
+                && !is_live(Point::Head)
+                && !is_live(Point::After)
             {
                 self.remember(variable, None);
                 let binding = self.source.bindings[&variable].clone();
@@ -81,7 +81,10 @@ impl<'t, 'a> Modeller<'t, 'a> {
         }
 
         let incumbents = self.incumbents(inner, &changed);
-        let motions = self.motions(inner, &changed)?;
+        let mut motions = self.motions(inner, &changed)?;
+        if inner.tests_last {
+            self.step_back_for_first_test(inner, condition, &changed, &mut motions)?;
+        }
         let first = self.name_counter(counter, condition, &motions);
         let done = Affine::from(counter) - first.clone();
         self.context.learn(&Cond::non_negative(done.clone()));
@@ -95,14 +98,22 @@ impl<'t, 'a> Modeller<'t, 'a> {
             assumptions(&tested, counter).ok_or_else(|| self.blocked("is not affine", Some(BOUND_REMEDY)))?,
         );
         let bounds = self.bounds(counter, &first, &limits)?;
+        if inner.tests_last {
+            self.pass_first_test(&bounds)?;
+        } else {
+            self.consider_unrolling(stmt, (bounds.last.clone() - first.clone() + 1).as_constant());
+        }
         let outer_incumbents = self.source.incumbents.clone();
         self.install(incumbents, &bounds.entered)?;
-        self.consider_unrolling(stmt, (bounds.last.clone() - first.clone() + 1).as_constant());
         let tested = crate::build::draft::without_assumptions(tested);
         let iterate = |modeller: &mut Self, motions: &Motions| {
+            let checks = modeller.context.survived.len();
             modeller.sequence(&[&inner.body])?;
             inner.step.iter().try_for_each(|step| modeller.effect(step))?;
             modeller.source.at = condition.tokens.clone();
+            if inner.tests_last && modeller.context.survived.len() > checks {
+                return Err(modeller.test_too_late("comes after a check that may end the program"));
+            }
             modeller.confirm(motions, &(done.clone() + 1))
         };
         let may_cut = first == 0.into() && tested.is_empty() && motions.values().all(Motion::is_steady);
@@ -288,6 +299,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
             last: a.last.lesser(b.last),
             entered: Cond::all([a.entered, b.entered]),
             stepped: a.stepped || b.stepped,
+            throughout: Cond::all([a.throughout, b.throughout]),
         };
         let bounds = parts.into_iter().reduce(both).ok_or_else(|| self.blocked("has no bound", None))?;
         // The tested values are linear in the counter, so only the first and the final test can wrap.
@@ -326,6 +338,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
             (slope, rest) = (-slope, -rest);
         }
         let room = self.affine(&(slope.clone() * first + rest)).ok_or_else(|| unknown(self))?;
+        let throughout = Cond::all(limit.needs.clone());
         match slope.as_constant() {
             Some(slope @ -0x4000_0000..0) => {
                 let step = -slope as i64;
@@ -339,7 +352,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
                     room
                 };
                 let last = first.clone() + room.clone().div_floor(step);
-                Ok(Bounds { last, entered: Cond::non_negative(room), stepped: false })
+                Ok(Bounds { last, entered: Cond::non_negative(room), stepped: false, throughout })
             }
             None if !limit.until_zero && !slope.varies() && (self.in_trial || !affine_varies(&room)) => {
                 let step = self.affine(&-slope).ok_or_else(|| unknown(self))?;
@@ -356,7 +369,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
                 let trips =
                     if affine_varies(&room) { self.placeholder() } else { self.computed(trips).into() };
                 let last = self.affine(&trips).ok_or_else(|| unknown(self))? + first.clone() - 1;
-                Ok(Bounds { last, entered, stepped: true })
+                Ok(Bounds { last, entered, stepped: true, throughout })
             }
             _ => Err(unknown(self)),
         }

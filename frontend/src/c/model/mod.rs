@@ -19,6 +19,7 @@ mod search_shape;
 mod source;
 mod statements;
 mod switch;
+mod test_last;
 mod trial;
 mod unroll;
 mod variables;
