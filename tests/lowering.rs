@@ -201,3 +201,22 @@ fn narrow_integers_take_halves_of_lanes_where_their_values_fit() {
     assert!(!is_packed("x[i] = y[i] > 9 ? y[i + 1] : 1"));
     assert!(is_packed("x[i] += y[i]") && !is_packed("x[i + 20] = x[i] + y[i]"));
 }
+
+#[test]
+fn wide_integers_become_floats_in_vectors() {
+    for value in ["i", "(unsigned long)i", "(unsigned)i", "(float)i", "(float)(unsigned long)i"] {
+        let code = steady_loop(&format!("for (long i = 0; i < n; i++) a[i] = b[i] * {value};"));
+        assert!(code.contains("f64x8 = convert") && !code.contains("stack"), "{code}");
+    }
+}
+
+#[test]
+fn an_edge_of_a_short_counter_is_not_tested_in_the_steady_loop() {
+    let code =
+        lowered("for (short i = 0; i < n; i++) a[i] = i - 2 < 0 ? b[0] : b[i - 2];", "vectorize(lane, 1)");
+    let is_steady = |rest: &str| {
+        rest.split_once("store f64")
+            .is_some_and(|(before, _)| before.contains("f64x8 = load") && !before.contains("mask"))
+    };
+    assert!(code.split("step 8 ").skip(1).any(is_steady), "{code}");
+}

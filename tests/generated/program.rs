@@ -31,6 +31,8 @@ pub struct Node {
     pub head: Expr,
     pub body: Option<Vec<Node>>,
     pub otherwise: Vec<Node>,
+    /// Ends the body, where no cut can reach: a loop's step, and its closing brace.
+    pub end: String,
 }
 
 /// C text in which `$0`, `$1` and `$2` stand for operands that may have any value of their kind.
@@ -63,7 +65,7 @@ impl Expr {
 
 impl Node {
     pub fn line(text: impl Into<String>, operands: impl Into<Vec<Expr>>) -> Node {
-        Node { head: Expr::new(false, text, operands), body: None, otherwise: Vec::new() }
+        Node { head: Expr::new(false, text, operands), body: None, otherwise: Vec::new(), end: "}".into() }
     }
 
     pub fn around(self, body: Vec<Node>) -> Node {
@@ -79,13 +81,7 @@ impl Node {
             *text += &format!("{indent}}} else {{\n");
             self.otherwise.iter().for_each(|node| node.print(depth + 1, text));
         }
-        // A counted `while` loop steps here, where no cut can reach.
-        if let Some((counter, _)) =
-            self.head.text.strip_prefix("while (").and_then(|rest| rest.split_once(' '))
-        {
-            *text += &format!("{indent}    {counter}++;\n");
-        }
-        *text += &format!("{indent}}}\n");
+        *text += &format!("{indent}{}\n", self.end);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "case.h"
 
+#define FLAT(rows) ((double *)rows)
 #define BLOCKS(block, first, end) for (int block = first; block < end; block += 8)
 #define WITHIN(i, block, end) for (int i = block; i < block + 8 && i < end; i++)
 
@@ -78,5 +79,45 @@ NEST(window_within_a_long_sum) {
         double sum = 0;
         EACH(k, 0, n) EACH(right, -1, 2) sum += b[k][j + right] * c[i][k];
         a[i][j] = sum;
+    }
+}
+
+// fires: vectorize(inner, 2); parallelize => no buffer
+NEST(values_of_earlier_iterations) {
+    double old = 1, older = 2;
+    EACH(i, 0, n * n) {
+        double now = FLAT(a)[i] * FLAT(b)[i];
+        FLAT(c)[i] = now - 2 * old + older;
+        older = old, old = now;
+    }
+    b[0][0] = old + 3 * older;
+}
+
+// refuses: vectorize(inner, 2) => old
+NEST(earlier_value_that_is_overwritten) {
+    double old = 1;
+    EACH(i, 0, n * n) {
+        double now = FLAT(a)[i];
+        FLAT(a)[i] = now - old;
+        old = now;
+    }
+}
+
+// refuses: vectorize(inner, 2) => old
+NEST(earlier_value_that_is_not_always_passed_on) {
+    double old = 1;
+    EACH(i, 0, n * n) {
+        FLAT(c)[i] = FLAT(a)[i] - old;
+        if (FLAT(b)[i] > 0.5) old = FLAT(a)[i];
+    }
+}
+
+// fires: vectorize(inner, 1)
+NEST(integers_at_and_beside_ties) {
+    EACH(i, 0, n) EACH(j, 0, n) {
+        uint64_t tie = (uint64_t)(2 * i + 0x1000001) << j % 40, near = tie + j % 3 - 1, all = near * 0x9e3779b97f4a7c15;
+        a[i][j] = (double)(float)near - (float)-(int64_t)near * 0.5;
+        b[i][j] = (double)all - (int64_t)all * 0.25;
+        c[i][j] = (double)(float)(uint32_t)all + (uint32_t)near;
     }
 }

@@ -5,6 +5,7 @@
 mod analysis;
 mod canonical;
 mod coincide;
+mod conversion;
 mod dependences;
 mod errno;
 mod flow;
@@ -31,7 +32,8 @@ mod traits;
 mod tree;
 
 pub use analysis::Analysis;
-pub use canonical::{outline, outline_with_short_loops};
+pub use canonical::{carried_scalars, outline, outline_with_short_loops};
+pub use conversion::Conversion;
 pub use placed::Placed;
 pub use plan::{
     Block, GATHER_STEP_LIMIT, Group, Home, Item, NarrowLoop, NarrowStep, PackedOp, PanelFill, Plan, Prefetch,

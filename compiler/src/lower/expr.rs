@@ -47,18 +47,7 @@ impl Lowering<'_> {
             }
             ExprKind::Convert(operand) => {
                 let operand = self.expr(operand, active);
-                let from = self.b.element(operand);
-                let [operand] = if ty.is_float() { [operand] } else { self.ordinary([operand], active) };
-                let in_vectors = from.is_float() == ty.is_float() || from == Type::I32 || ty == Type::I32;
-                let value = match in_vectors || self.b.is_scalar(operand) {
-                    true if ty == Type::F32 => {
-                        self.silently([operand], active, |this, [x]| this.b.convert(x, ty))
-                    }
-                    true => self.b.convert(operand, ty),
-                    false => self.lane_by_lane(ty, &[operand], active, &mut |this, values| {
-                        this.b.convert(values[0], ty)
-                    }),
-                };
+                let value = self.converted(operand, ty, active);
                 self.wrap(value, expr.ty)
             }
             ExprKind::Call(function, permissions, arguments) => {

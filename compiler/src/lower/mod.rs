@@ -15,6 +15,7 @@ mod bounds;
 mod builder;
 mod choice;
 mod conditional;
+mod convert;
 mod divide;
 mod expr;
 mod idle;

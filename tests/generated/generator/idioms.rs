@@ -9,7 +9,9 @@ use crate::program::Node;
 
 impl Generator {
     pub(super) fn idiom(&mut self) -> Node {
-        match self.below(11) {
+        match self.below(14) {
+            11 | 12 => self.carried_value(),
+            13 => self.wide_conversion(),
             6 | 7 => self.narrow_loop(),
             8 => self.histogram(),
             9 | 10 => self.records(),
@@ -127,6 +129,51 @@ impl Generator {
         let (ty, target) = (c_type(array.element), self.target().name);
         let start = format!("int {k} = 0, {found} = 0; {ty} key = {count} > 0 ? {last} : 0;");
         Node::line(format!("{{ {start} {scan} {target} = {k} + 2 * {found}; }}"), [])
+    }
+
+    /// A loop of its own whose scalars hold what earlier iterations read.
+    fn carried_value(&mut self) -> Node {
+        let twist = self.below(8);
+        let (from, count, k) = self.array_to_scan(twist == 0);
+        let to = self.array_of(1, true, Some(true));
+        let size = self.sizes.iter().find(|size| size.signed == count).unwrap().name.clone();
+        self.require(to.shape, 0, &size, 0);
+        let [read, written] = [&from, &to].map(|array| self.spell(array, std::slice::from_ref(&k)));
+        let ty = self.pick(&["float", "double"]);
+        let (old, older, new) =
+            (self.outer_variable("old", ty, true).name, self.fresh("older"), self.fresh("t"));
+        let passes = match twist {
+            0 => format!("{read} = {k} % 5; {old} = {new};"),
+            1 => format!("if ({new} > 0.25) {old} = {new};"),
+            2 => format!("{old} = {old} * 0.5f + {new};"),
+            3 => format!("{old} = {new} + {k}; {older} = {old};"),
+            4 => format!("{old} = {older}; {older} = {new};"),
+            _ => format!("{older} = {old}; {old} = {new};"),
+        };
+        let test = self.pick(&[
+            String::new(),
+            String::new(),
+            format!("if ({k} > 1)"),
+            format!("if ({old} < {new})"),
+        ]);
+        let body =
+            format!("{ty} {new} = {read} * 0.75f; {test} {written} = {new} - {old} + {older}; {passes}");
+        Node::line(
+            format!("{{ {ty} {older} = 2; for (int {k} = 0; {k} < {count}; {k}++) {{ {body} }} }}"),
+            [],
+        )
+    }
+
+    /// From an integer whose bits are all in use, so that it must round.
+    fn wide_conversion(&mut self) -> Node {
+        let (array, i) = self.array_along(1, 0, true, true);
+        let (from, to) = (self.pick(&["unsigned", "long", "unsigned long"]), self.pick(&["float", "double"]));
+        let element = self.spell(&array, std::slice::from_ref(&i));
+        let bits = format!("({from})(({i} + (unsigned long)$0) * 0x9e3779b97f4a7c15)");
+        Node::line(
+            format!("{element} = ({to}){bits} / ({to})({from})(-1ul >> 1 >> 33);"),
+            [self.value(false)],
+        )
     }
 
     /// With enough work for lanes to share, though they must add in order.

@@ -49,18 +49,22 @@ impl Generator {
         if level > 0 && !self.style.licensed && self.chance(0.08) {
             return vec![Node::line("if ($0)", [self.data_condition()]).around(self.counted_loop())];
         }
+        if (level > 0 || !self.style.time_loop) && !self.style.licensed && self.chance(0.05) {
+            return self.loop_that_tests_last();
+        }
         let (mut nodes, mut header, counter) = self.header();
         if self.odd() && !self.style.shares && header.starts_with("for") {
             header = format!("_Pragma(\"omp simd\") {header}");
         }
         let is_time = !counter.in_subscripts;
+        let step = if header.starts_with("while") { format!("{}++; ", counter.name) } else { String::new() };
         self.counters.push(counter);
         let mut body = self.block();
         if is_time && !self.style.licensed && self.chance(0.3) {
             body.extend(self.swap());
         }
         self.counters.pop();
-        nodes.push(Node::line(header, []).around(body));
+        nodes.push(Node { end: step + "}", ..Node::line(header, []).around(body) });
         nodes
     }
 
@@ -83,6 +87,27 @@ impl Generator {
         let body = self.block();
         self.counters.pop();
         Node::line(format!("_Pragma(\"omp for{clauses}\") for ({header})"), []).around(body)
+    }
+
+    /// Some run once although their test would have failed.
+    fn loop_that_tests_last(&mut self) -> Vec<Node> {
+        let (size, ty) =
+            (self.pick(&self.sizes.clone()), self.pick(&["int", "int", "long", "unsigned", "short"]));
+        let (i, left, n) =
+            (self.outer_variable("i", ty, false).name, self.fresh("left"), size.signed.clone());
+        let (step, test) = match self.below(6) {
+            0 => (String::new(), format!("++{i} < {n}")),
+            1 => (String::new(), format!("(long){i}++ < {n} - 2")),
+            2 => (format!("{i}++;"), format!("--{left}")),
+            3 => (format!("{i}++;"), format!("{left}-- > 1")),
+            4 => (format!("{left} = {n} - ++{i};"), format!("{left} > 0")),
+            _ => (format!("{i} += 2;"), format!("(long){i} < {n} - 3")),
+        };
+        self.counters.push(Counter { may_continue: step.is_empty(), ..Counter::from_zero(&i, size) });
+        let body = self.block();
+        self.counters.pop();
+        let head = Node::line(format!("if ({n} > 0) {{ int {left} = {n}; {i} = 0; do"), []);
+        vec![Node { end: format!("{step} }} while ({test}); }}"), ..head.around(body) }]
     }
 
     /// Two loops written as one.

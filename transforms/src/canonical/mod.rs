@@ -1,9 +1,12 @@
-//! Takes out of a nest the loops that only say how it was spelled, so that recipes for the plain spelling fit.
+//! Takes out of a nest what only says how it was spelled, so that recipes for the plain spelling fit.
 
 mod blocks;
+mod carried;
 mod short_loops;
 
 use nestwise_ir::{Affine, Nest, Node};
+
+pub use carried::carried_scalars;
 
 use crate::isl::Parameters;
 
@@ -19,7 +22,7 @@ pub fn outline_with_short_loops(nest: &Nest) -> Nest {
 /// A nest that computes the same, wherever the guard of the given one passes.
 pub(crate) fn equivalent(nest: &Nest, parameters: &Parameters, context: &[Affine]) -> Nest {
     let joined = blocks::joined(nest).filter(|joined| blocks::may_join(nest, joined, parameters, context));
-    short_loops::unrolled(joined.unwrap_or_else(|| nest.clone()))
+    carried::recomputed(short_loops::unrolled(joined.unwrap_or_else(|| nest.clone())))
 }
 
 /// Changes every bound, condition and subscript. Assumptions are left out, being the guard's business.
