@@ -156,3 +156,24 @@ fn made_up_sizes_reach_loops_whose_bounds_share_parameters() {
     assert_eq!(shapes.sizes.iter().map(|size| size.in_frame(&frame)).collect::<Vec<_>>(), [7, 300]);
     assert_eq!(shapes.short_sizes(&frame), 0b01);
 }
+
+#[test]
+fn a_stride_that_is_an_argument_counts_at_its_value() {
+    let strided = nest("for (int i = 0; i < n; i++) c[i * p] += a[i * p];");
+    let seconds = |elements: u64| {
+        let mut frame = Shapes::of(&strided).frame(|_| 100_000);
+        let stride = strided.params.values().position(|param| param.name == "8*p").unwrap();
+        assert_eq!(frame[stride], 8 * 40, "an unknown stride spreads the loop over a large array");
+        frame[stride] = 8 * elements;
+        let decision = optimize(&strided, &situation(&Recipe::default(), &frame, 1)).unwrap();
+        decision.into_result().unwrap().prediction.unwrap().original_seconds
+    };
+    assert!(seconds(1000) > 5.0 * seconds(2), "{} and {}", seconds(1000), seconds(2));
+}
+
+#[test]
+fn the_original_also_runs_the_iterations_that_a_condition_skips() {
+    let window = "for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) if (j <= i) c[i] += a[j];";
+    let seconds = |columns| predict(window, "normal", &[8, columns], 1).unwrap().original_seconds;
+    assert!(seconds(100_000) > 50.0 * seconds(1000), "{} and {}", seconds(100_000), seconds(1000));
+}

@@ -14,7 +14,7 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::Serialize;
 
-pub use shapes::{Shapes, Size};
+pub use shapes::{Shapes, Size, USUAL_ELEMENTS};
 pub use sizes::size_class;
 
 macro_rules! features {

@@ -9,11 +9,24 @@ const SHORT_TRIPS: i64 = 16;
 const DISTINCT_SIZES: usize = 3;
 /// No made-up parameter is larger.
 const GREATEST_PARAMETER: i64 = 1 << 26;
+/// Of a large array. A stride that is not known spreads the elements that a nest touches over so many.
+pub const USUAL_ELEMENTS: f64 = 4e6;
+/// A stride of one element has a version of its own.
+const LEAST_STRIDE: f64 = 2.0;
 
 pub struct Shapes {
     /// Those of the deepest statement first.
     pub sizes: Vec<Size>,
+    walks: Vec<Walk>,
     parameters: usize,
+}
+
+/// An access whose elements are a parameter apart.
+struct Walk {
+    stride: Param,
+    element_bytes: u32,
+    /// The most iterations of each loop that moves it.
+    trips: Vec<Affine>,
 }
 
 pub struct Size {
@@ -60,7 +73,9 @@ impl Shapes {
             }
         }
         sizes.sort_by_key(|size| size.power == 0);
-        Shapes { sizes, parameters: nest.params.len() }
+        let mut walks = walks(nest);
+        walks.retain(|walk| sizes.iter().all(|size| !params_in(&size.trips).contains(&walk.stride)));
+        Shapes { sizes, walks, parameters: nest.params.len() }
     }
 
     /// A bit for each of the first sizes, set where it is short.
@@ -80,6 +95,13 @@ impl Shapes {
         let mut in_order: Vec<(usize, &Size)> = self.sizes.iter().enumerate().collect();
         in_order.sort_by_key(|(_, size)| size.rank);
         in_order.into_iter().for_each(|(at, size)| size.reach(trips(at), &mut frame));
+        for walk in &self.walks {
+            let elements: f64 =
+                walk.trips.iter().map(|trips| value_in(trips, &frame).max(1) as f64).product();
+            let bytes = (USUAL_ELEMENTS / elements).max(LEAST_STRIDE) as u64 * u64::from(walk.element_bytes);
+            let stride = &mut frame[walk.stride.index()];
+            *stride = if *stride == 0 { bytes } else { bytes.min(*stride) };
+        }
         frame
     }
 }
@@ -100,11 +122,7 @@ impl Size {
     }
 
     pub fn in_frame(&self, frame: &[u64]) -> i64 {
-        let param = |atom: &Atom| match atom {
-            Atom::Param(param) => frame.get(param.index()).map(|&word| word as i64),
-            _ => None,
-        };
-        self.trips.evaluate(&param).unwrap_or(0)
+        value_in(&self.trips, frame)
     }
 
     /// By bisection, since a size may be a quotient or a minimum.
@@ -122,6 +140,32 @@ impl Size {
         }
         set(enough);
     }
+}
+
+fn value_in(value: &Affine, frame: &[u64]) -> i64 {
+    let param = |atom: &Atom| match atom {
+        Atom::Param(param) => frame.get(param.index()).map(|&word| word as i64),
+        _ => None,
+    };
+    value.evaluate(&param).unwrap_or(0)
+}
+
+fn walks(nest: &Nest) -> Vec<Walk> {
+    let mut found = Vec::new();
+    nest.visit(&mut |node, around| {
+        let Node::Statement(statement) = node else { return };
+        for access in statement.accesses() {
+            let info = &nest.arrays[access.array];
+            let (Storage::Strided(strides) | Storage::Rows(strides)) = &info.storage else { continue };
+            let Some(&Stride::Param(stride)) = strides.last() else { continue };
+            let moves =
+                |depth: &usize| access.subscripts.iter().any(|index| index.mentions(around[*depth].counter));
+            let trips =
+                (0..around.len()).filter(moves).map(|depth| most_trips(around[depth], &around[..depth]));
+            found.push(Walk { stride, element_bytes: info.element.bytes(), trips: trips.collect() });
+        }
+    });
+    found
 }
 
 /// For each loop that goes along a dimension of constant length: the parameters of its trips, and that length.

@@ -1,7 +1,7 @@
 //! The cost model's view of one nest in one situation: at which sizes plans are compared, and what they gain there.
 
-use nestwise_features::Shapes;
 use nestwise_features::demand::{Data, Sketch, Term, Workload};
+use nestwise_features::{Shapes, USUAL_ELEMENTS};
 use nestwise_kb::Sizes;
 
 use crate::cost::CostModel;
@@ -13,8 +13,7 @@ const LEAST_CHECKED_GAIN: f64 = 1.2;
 const LEAST_UNCHECKED_GAIN: f64 = 1.5;
 /// A pragma's team may be this large.
 const MANY_THREADS: usize = 16;
-/// Unknown sizes are taken to be the largest that keep within both of these.
-const USUAL_ELEMENTS: f64 = 4e6;
+/// Unknown sizes are taken to be the largest that keep within this and the usual elements.
 const USUAL_WORK: f64 = 1e9;
 /// Powers of those sizes, and how likely each is. The rest goes to shapes in which one size is short.
 const SCALES: [(f64, f64); 4] = [(1.0, 0.35), (1.12, 0.12), (0.8, 0.2), (0.6, 0.15)];

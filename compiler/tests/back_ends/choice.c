@@ -21,9 +21,20 @@ static void enter(const char *name, long size, int entries, const unsigned char 
   printf("%s %d\n", name, (100 * chosen + entries / 2) / entries);
 }
 
+/* Prints the percentage of so many new shapes that start with arm 1. */
+static void crowd(const char *name, int shapes, const unsigned char *predicted) {
+  static struct nestwise_shape shape = {0, 1000, 1};
+  unsigned long long timer[3];
+  int at, chosen = 0;
+  for (at = 0; at < shapes; at++, shape.key++) chosen += nestwise_choose(bets, predicted, 2, &shape, timer);
+  printf("%s %d\n", name, 100 * chosen / shapes);
+}
+
 int main(void) {
   /* The codes of 1, 2 and 4 cycles. */
   const unsigned char promising[] = {120, 112}, doubtful[] = {104, 112}, closed[] = {nestwise_closed, 112};
+  const unsigned char slow_machine[] = {160, 152}, decisive[] = {136, 112};
+  enter("all-quicker-than-predicted", 1 << 9, 20000, slow_machine, 1, 2);
   enter("right", 1 << 14, 20000, promising, 4, 2);
   enter("wrong", 1 << 15, 20000, promising, 1, 3);
   enter("changed", 1 << 15, 20000, promising, 9, 3);
@@ -38,5 +49,9 @@ int main(void) {
   enter("seldom-faster", 1 << 12, 20000, promising, 3, 4);
   odd_period = 11, odd_cost = 400;
   enter("interrupted", 1 << 13, 20000, promising, 4, 2);
+  crowd("many-shapes", 120, promising);
+  crowd("filling", 5000, promising);
+  crowd("no-room", 100, promising);
+  crowd("no-room-and-decisive", 100, decisive);
   return 0;
 }

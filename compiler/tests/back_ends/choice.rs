@@ -25,8 +25,24 @@ fn timing_finds_the_faster_arm_and_spends_little_on_the_other() {
         let percent: BTreeMap<&str, u32> =
             lines.map(|(name, share)| (name, share.parse().unwrap())).collect();
 
-        let wins = ["right", "short-and-right", "changed", "dense", "interrupted"];
-        let loses = ["wrong", "short-and-overrated", "long", "looks-again", "seldom-faster"];
+        let wins = [
+            "right",
+            "short-and-right",
+            "changed",
+            "dense",
+            "interrupted",
+            "many-shapes",
+            "no-room-and-decisive",
+        ];
+        let loses = [
+            "wrong",
+            "short-and-overrated",
+            "long",
+            "looks-again",
+            "seldom-faster",
+            "all-quicker-than-predicted",
+            "no-room",
+        ];
         assert!(wins.iter().all(|name| percent[name] >= 95), "{percent:?}");
         assert!(loses.iter().all(|name| percent[name] <= 20), "{percent:?}");
         assert_eq!((percent["sparse"], percent["closed"]), (0, 100));

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use nestwise_ir::{
-    Access, Affine, Array, BinaryOp, Cond, Counter, Expr, ExprKind, MathFunction, Nest, Node, Sharing,
+    Access, Affine, Array, BinaryOp, Cond, Counter, Expr, ExprKind, Loop, MathFunction, Nest, Node, Sharing,
     Statement,
 };
 use nestwise_transforms::symbols::{level, replace_counters};
 use nestwise_transforms::{
-    Home, Movement, Threads, VectorUnit, elements_apart, linear, movement, outline, outline_with_short_loops,
+    Home, Movement, Threads, VectorUnit, carried_scalars, elements_apart, linear, movement, outline,
+    outline_with_short_loops,
 };
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +46,8 @@ struct Walk {
     loop_count: usize,
     /// Each statement in the counters of its levels.
     found: Vec<(Statement, Around)>,
+    /// Loops whose statements all stand under conditions. The host runs their other iterations too.
+    sifting: Vec<Around>,
 }
 
 impl Default for HostCompiler {
@@ -57,7 +60,7 @@ impl Sketch {
     /// `is_threaded` says that there is a team for the loops that the source shares out.
     pub fn of_original(nest: &Nest, host: HostCompiler, is_threaded: bool) -> Sketch {
         let nest = if host.vectorizes { outline(nest) } else { outline_with_short_loops(nest) };
-        let mut walk = Walk { loop_count: 1, found: Vec::new() };
+        let mut walk = Walk { loop_count: 1, found: Vec::new(), sifting: Vec::new() };
         let outside =
             Around { numbers: Vec::new(), counters: Vec::new(), domain: Cond::TRUE, constant_trips: None };
         walk.nodes(&nest.body, &outside);
@@ -69,8 +72,7 @@ impl Sketch {
                 *depth = around.counters.len().max(*depth);
             }
         }
-        let body = |together: &[(Statement, Around)]| {
-            let first = &together[0].1;
+        let body = |together: &[(Statement, Around)], first: &Around| {
             let domain = Domain::new(&first.counters, &first.domain);
             let sharing = |depth: usize| nest.counters[first.counters[depth]].sharing;
             let shared =
@@ -101,8 +103,10 @@ impl Sketch {
                 ..Body::new(domain, code)
             }
         };
+        let with_statements =
+            walk.found.chunk_by(|a, b| a.1 == b.1).map(|together| body(together, &together[0].1));
         Sketch {
-            bodies: walk.found.chunk_by(|a, b| a.1 == b.1).map(body).collect(),
+            bodies: with_statements.chain(walk.sifting.iter().map(|around| body(&[], around))).collect(),
             loop_count: walk.loop_count,
             param_count: nest.params.len(),
             array_count: nest.arrays.len(),
@@ -130,6 +134,7 @@ impl Walk {
                     inside.constant_trips = (inner.last.clone() - inner.first.clone() + 1).as_constant();
                     self.loop_count += 1;
                     self.nodes(&inner.body, &inside);
+                    self.sifting.extend(is_sifting(inner).then_some(inside));
                 }
                 Node::If { cond, then, otherwise } => {
                     self.nodes(then, &narrowed(cond.clone()));
@@ -151,8 +156,17 @@ impl Walk {
     }
 }
 
+fn is_sifting(inner: &Loop) -> bool {
+    inner.body.iter().all(|node| match node {
+        Node::If { otherwise, .. } => otherwise.is_empty(),
+        other => matches!(other, Node::Assume(_)),
+    })
+}
+
 fn vectorize(code: &mut Code, host: HostCompiler, constant_trips: Option<i64>) {
-    let Some(inner) = code.levels.len().checked_sub(1) else { return };
+    let Some(inner) = code.levels.len().checked_sub(1).filter(|_| !code.statements.is_empty()) else {
+        return;
+    };
     let is_library_call = code.statements.iter().all(|statement| is_fill_or_copy(code, statement, inner));
     if is_library_call {
         code.unit.bytes = LIBRARY_VECTOR_BYTES.max(host.vector_bytes);
@@ -177,6 +191,7 @@ fn vectorizes(code: &Code, inner: usize) -> bool {
     let mut recurring = code.statements.iter().zip(recurrences(code)).filter(|(_, cycles)| *cycles > 0.0);
     recurring.all(|(statement, _)| is_reorderable_sum(code, statement, inner))
         && code.statements.iter().all(|statement| has_vector_form(code, statement, inner))
+        && carried_scalars(&code.statements).is_empty()
         && (code.levels[inner].is_ragged
             || !code.statements.iter().any(|statement| reads_own_row(code, statement, inner)))
 }
@@ -240,6 +255,9 @@ fn has_vector_form(code: &Code, statement: &Statement, inner: usize) -> bool {
     has_form &= !keeps_best(code, statement, inner);
     statement.visit(&mut |expr: &Expr| match &expr.kind {
         _ if expr.mended_value().is_some() => has_form = false,
+        ExprKind::Convert(from) if from.ty.is_float() != expr.ty.is_float() => {
+            has_form &= if from.ty.is_float() { expr.ty } else { from.ty }.bytes() < 8;
+        }
         ExprKind::Call(MathFunction::Sqrt, allowed, _) => has_form &= allowed.ignore_errno,
         ExprKind::Call(function, allowed, _) => {
             has_form &= allowed.approximate && function.runs_in_vectors(true)

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use nestwise_ir::{Access, BinaryOp, Expr, ExprKind, MathFunction, Statement};
+use nestwise_ir::{Access, BinaryOp, Cond, Expr, ExprKind, MathFunction, Statement};
 use nestwise_transforms::symbols::{later, level};
-use nestwise_transforms::{Movement, bins_of, elements_apart, movement, ordered_terms};
+use nestwise_transforms::{Conversion, Movement, bins_of, elements_apart, linear, movement, ordered_terms};
 
 use super::Term;
 use super::body::{Code, Loops, bit, depth_inside};
@@ -132,7 +132,17 @@ impl<'a> Lister<'a> {
         let bytes = (lanes * f64::from(expr.ty.bytes())).min(self.code.unit.bytes.into());
         let simple = match &expr.kind {
             ExprKind::Constant(_) | ExprKind::Param(_) | ExprKind::Load(_) => return,
+            ExprKind::Test(_) if self.is_edge(expr) => return,
+            ExprKind::Select(test, ..) if self.is_edge(test) => return,
             ExprKind::Convert(from) if lanes == 1.0 && !from.ty.is_float() && !expr.ty.is_float() => return,
+            ExprKind::Convert(from) if lanes > 1.0 && !self.code.is_host => {
+                match Conversion::of(from.ty, expr.ty) {
+                    Conversion::Direct => 1.0,
+                    Conversion::ByHalves => f64::from(from.ty.bytes()) * 1.5,
+                    Conversion::ThroughDouble => 20.0,
+                    Conversion::LaneByLane => return self.add(Term::ShortCalls, loops, lanes),
+                }
+            }
             ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, _, divisor)
                 if !expr.ty.is_float() && matches!(divisor.kind, ExprKind::Constant(_)) =>
             {
@@ -167,6 +177,13 @@ impl<'a> Lister<'a> {
         if lanes > 1.0 {
             self.add(Term::VectorWidth, loops, simple * bytes / LINE_BYTES);
         }
+    }
+
+    /// Whether it only tells an end of the innermost loop from the rest, whose steady version has no such test.
+    fn is_edge(&self, test: &Expr) -> bool {
+        let ExprKind::Test(Cond::NonNegative(margin)) = &test.kind else { return false };
+        let inner = level(self.code.levels.len().saturating_sub(1));
+        !self.code.is_host && margin.mentions(inner) && linear::is_linear_in(margin, inner)
     }
 
     fn accesses(&mut self) {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_entity::EntityRef;
-use nestwise_ir::{Access, Affine, Atom, Nest, Storage, Stride};
+use nestwise_ir::{Access, Affine, Atom, Nest, Param, Storage, Stride};
 use nestwise_transforms::Home;
 use nestwise_transforms::symbols::{level, offset};
 
@@ -42,6 +42,8 @@ enum Pitch {
     Bytes(f64),
     /// A parameter, which is taken to be the length of a row.
     Row,
+    /// A parameter between elements, which is far where the frame leaves it 0.
+    Given(Param),
     Far,
 }
 
@@ -85,6 +87,7 @@ impl Reference {
             (None, Storage::Local { .. }) if from_last == 0 => Pitch::Bytes(element_bytes),
             (None, Storage::Local { .. }) => Pitch::Row,
             (Some(Stride::Param(_)), _) if from_last > 0 => Pitch::Row,
+            (Some(Stride::Param(param)), _) => Pitch::Given(*param),
             _ => Pitch::Far,
         };
 
@@ -116,7 +119,7 @@ impl Reference {
     }
 
     /// `extents` and `whole` give the values that each loop takes there, and in the whole nest.
-    pub fn footprint(&self, extents: &[f64], whole: &[f64], most_elements: f64) -> Footprint {
+    pub fn footprint(&self, extents: &[f64], whole: &[f64], most_elements: f64, frame: &[u64]) -> Footprint {
         let (mut bytes, mut runs, mut elements) = (self.element_bytes, 1.0, 1.0);
         let mut has_whole_rows = true;
         for dimension in &self.dimensions {
@@ -126,6 +129,10 @@ impl Reference {
             let pitch = match dimension.pitch {
                 Pitch::Bytes(pitch) => Some(pitch),
                 Pitch::Row if has_whole_rows => Some(bytes),
+                Pitch::Given(param) => {
+                    let bytes = frame.get(param.index()).map(|&word| (word as i64).unsigned_abs());
+                    bytes.filter(|&bytes| bytes > 0).map(|bytes| bytes as f64)
+                }
                 Pitch::Row | Pitch::Far => None,
             };
             match pitch.filter(|pitch| runs == 1.0 && pitch * span / values <= bytes + LINE_BYTES) {

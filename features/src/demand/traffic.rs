@@ -85,7 +85,7 @@ fn touched(run: &Run, workload: &Workload, by_array: &mut [f64], shared: &mut [S
             let mut lines = 0.0;
             for reference in of_array {
                 let most = reference.buffer.as_ref().map_or(0.0, |extents| product(extents, workload));
-                let footprint = reference.footprint(&extents, &whole, most);
+                let footprint = reference.footprint(&extents, &whole, most, workload.frame);
                 lines += footprint.lines;
                 touched.all.runs += footprint.runs;
                 touched.written_lines += if reference.is_written { footprint.lines } else { 0.0 };

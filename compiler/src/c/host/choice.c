@@ -6,13 +6,15 @@
 
    Threads share all this without a lock. A race can spoil a measurement, but every arm that can come out is open.
    It is all in integers, which raise no floating-point flag. */
-enum { nestwise_arms = 5, nestwise_bets = 32, nestwise_probes = 8, nestwise_closed = 255 };
+enum { nestwise_arms = 5, nestwise_bets = 256, nestwise_probes = 8, nestwise_closed = 255 };
 /* In cycles: between the timed entries of a settled shape, and the length of a bout of several entries or of one. */
 enum { nestwise_quiet = 1 << 17, nestwise_bout = 1 << 20, nestwise_lone_bout = 1 << 23 };
 enum { nestwise_bout_entries = 64 };
 /* A shape does not settle before it has tried the arms that wait fewer bouts than this, as a settled shape's bouts are
    far apart. These are the arms predicted to take up to about three times the best one's time. */
 enum { nestwise_short_wait = 128 };
+/* The same ratio, between two codes of the table. */
+enum { nestwise_decisive = 13 };
 
 struct nestwise_shape { unsigned long row, key, work; };
 
@@ -62,7 +64,9 @@ static int nestwise_choose(struct nestwise_bet *bets, const unsigned char *predi
     open += predicted[arm] != nestwise_closed;
     if (predicted[arm] < predicted[best]) best = arm;
   }
-  if (open < 2 || !(bet = nestwise_bet_on(bets, shape->key, predicted, arms, best))) return best;
+  if (open < 2) return best;
+  if (!(bet = nestwise_bet_on(bets, shape->key, predicted, arms, best)))
+    return predicted[0] != nestwise_closed && predicted[0] - predicted[best] < nestwise_decisive ? 0 : best;
   arm = bet->running;
   timer[1] = shape->work, timer[2] = nestwise_cycles();
   if (!bet->is_settled || timer[2] - bet->timed_at >= nestwise_quiet) timer[0] = (unsigned long)bet | arm;
@@ -77,9 +81,21 @@ static unsigned long nestwise_patience(unsigned long rate, unsigned long best, i
   return is_measured ? 3 * loss : sixteenths * loss / 16;
 }
 
+/* What made the first arm quicker than predicted, such as the processor or data in the cache, may help the others too. */
+static void nestwise_scale_predictions(volatile struct nestwise_bet *bet, int ran, unsigned long rate) {
+  const unsigned long sixteenths = 16 * bet->rate[ran] / (rate | 1);
+  int arm;
+  for (arm = 0; arm < nestwise_arms; arm++)
+    if (bet->is_measured[arm] || sixteenths <= 16) return;
+  for (arm = 0; arm < nestwise_arms; arm++)
+    if (bet->rate[arm]) bet->rate[arm] = 16 * bet->rate[arm] / sixteenths + 1;
+}
+
 static void nestwise_end_bout(volatile struct nestwise_bet *bet, int ran, unsigned long rate) {
   unsigned long rates[nestwise_arms];
   int arm, best = ran, next, is_in_doubt = 0;
+  /* Where one entry fills a bout, a needless look at another arm would cost too much. */
+  if (ran && bet->entries > 1) nestwise_scale_predictions(bet, ran, rate);
   /* One slow bout may be noise. */
   if (bet->is_repeated && rate > bet->rate[ran]) rate = (rate + bet->rate[ran]) / 2;
   bet->rate[ran] = rate, bet->is_measured[ran] = 1, bet->bouts_waited[ran] = 0;
