@@ -175,6 +175,37 @@ fn rewritten_files_have_aligned_loops_unless_the_user_says_otherwise() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn the_original_of_a_nest_over_local_arrays_is_still_vectorized() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "edges.c",
+        "void use(float, float);
+        void edges(int rows, int n, float **a, float **b) {
+            float across[512], along[512];
+            for (int i = 1; i < rows; i++) {
+                for (int j = 0; j < n; j++) {
+                    across[j] = a[i - 1][j] / a[i][j] - a[i + 1][j];
+                    along[j] = b[i - 1][j] / b[i][j] - b[i + 1][j];
+                }
+                use(across[i], along[i]);
+            }
+        }",
+    );
+    let divides_vectors = |mut command: std::process::Command| {
+        command.succeeds();
+        plain(&sandbox, "objdump --disassemble=edges edges.o").text().contains("divps")
+    };
+    assert!(divides_vectors(plain(&sandbox, "gcc -O3 -c edges.c")));
+    assert!(divides_vectors(nestwise(&sandbox, "gcc -O3 -c edges.c")));
+    assert!(is_optimized(&sandbox, "edges.o"));
+    let usual_limit = "gcc -O3 --param vect-max-version-for-alias-checks=10 -c edges.c";
+    assert!(
+        divides_vectors(plain(&sandbox, usual_limit)) && !divides_vectors(nestwise(&sandbox, usual_limit))
+    );
+}
+
+#[test]
 fn a_file_is_compiled_once_unless_only_the_plain_compile_can_show_a_warning() {
     let sandbox = project();
     let logging = sandbox.write("logging-gcc", "#!/bin/sh\necho \"$*\" >> log\nexec gcc \"$@\"\n");

@@ -81,9 +81,18 @@ impl Dialect {
         }
     }
 
-    /// For rewritten source, before the user's flags. Our entry code moves the original loops, and a short one that
-    /// comes to straddle a cache line can lose a quarter of its speed. So can padding that an outer loop runs through.
-    pub fn align_loops(&self) -> &'static str {
+    /// For rewritten source, before the user's flags: they keep the original loops as fast as they were.
+    pub fn first_flags(&self) -> Vec<&'static str> {
+        // A frame has the addresses of local arrays. From then on, gcc vectorizes a loop over one only with a
+        // test for overlap against each pointer that is read from memory.
+        let more_overlap_tests = ["--param", "vect-max-version-for-alias-checks=32"];
+        let for_gcc = more_overlap_tests.into_iter().filter(|_| self.options.family == Family::Gcc);
+        for_gcc.chain([self.align_loops()]).collect()
+    }
+
+    /// Our entry code moves the original loops, and a short one that comes to straddle a cache line can lose a
+    /// quarter of its speed. So can padding that an outer loop runs through.
+    fn align_loops(&self) -> &'static str {
         let major = self.version.split('.').next().and_then(|major| major.parse::<u32>().ok());
         let limits_padding = self.options.family == Family::Gcc && major >= Some(9);
         if limits_padding { "-falign-loops=64:32:16:8" } else { "-falign-loops=32" }

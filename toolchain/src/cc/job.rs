@@ -147,7 +147,7 @@ impl<'a> Job<'a> {
     /// The user's command, with each product in the place of its source.
     fn command_with(&self, rewritten: &Rewritten) -> Command {
         let mut command = self.compiler.silent_command();
-        command.args(&rewritten.report.first_flag);
+        command.args(&rewritten.report.first_flags);
         let mut language: &[OsString] = &[];
         for (argument, product) in rewritten.beside(&self.line) {
             match (argument.role, product) {

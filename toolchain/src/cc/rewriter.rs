@@ -28,7 +28,7 @@ pub struct Report {
     /// Only the plain compile can tell whether a warning is the user's, or whether the plain object needs libm too.
     pub needs_plain_compile: bool,
     /// For compiling the rewritten text.
-    pub first_flag: Option<String>,
+    pub first_flags: Vec<String>,
 }
 
 /// Flags that make more files, named after the output and sometimes named in it.
@@ -127,7 +127,7 @@ impl Rewriter<'_> {
         if dialect.obstacle.is_some() {
             return Ok(());
         }
-        self.report.first_flag = Some(dialect.align_loops().into());
+        self.report.first_flags = dialect.first_flags().into_iter().map(String::from).collect();
         let source = Source::decide(&text, dialect, planner)?;
         self.report.has_loops |= source.has_loops();
         let rewritten = match manifest::is_asked_for() && source.has_loops() {
@@ -151,7 +151,7 @@ impl Rewriter<'_> {
             Product::Object => "-c",
         };
         let mut command = self.compiler.silent_command();
-        command.args(&self.report.first_flag).args(self.line.words(&[Role::Flag]));
+        command.args(&self.report.first_flags).args(self.line.words(&[Role::Flag]));
         command.args(self.line.needs_plain_compile().then_some("-w"));
         command.args([stage, "-o"]).arg(path).arg(preprocessed);
         Ok(!output_of(&mut command)?.stderr.is_empty())

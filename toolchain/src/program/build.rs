@@ -161,7 +161,7 @@ impl Builder<'_> {
     /// Keeps the order of the user's arguments, which matters to the linker.
     fn link_command(&self, object: &Path, rewritten: Option<(&Dialect, &[PathBuf])>) -> Command {
         let mut command = self.compiler.command();
-        command.args(rewritten.map(|(dialect, _)| dialect.align_loops()));
+        command.args(rewritten.iter().flat_map(|(dialect, _)| dialect.first_flags()));
         let rewritten = rewritten.map(|(_, units)| units);
         let mut units = rewritten.into_iter().flatten();
         for argument in &self.line.arguments {
