@@ -1,6 +1,7 @@
 //! Which C is modelled. In `modelling/*.c` a comment speaks of the last outermost nest in the next function:
 //!
 //! - `depth N`: it is modelled whole, and runs optimized.
+//! - `statements N`: the same, and its model has so many statements.
 //! - `declined: TEXT`: it is declined, with that text in the reason.
 
 mod common;
@@ -35,7 +36,7 @@ fn check(file: &str) {
     nestwise(&["cc", "-o", "built"]).succeeds();
     assert_eq!(sandbox.command(sandbox.path("built")).text(), wanted);
 
-    let explained = nestwise(&["explain", "--json"]).json();
+    let explained = nestwise(&["explain", "--json", "--emit=ir"]).json();
     let report: Value = serde_json::from_slice(&sandbox.read("report.json")).unwrap();
     let source = std::fs::read_to_string(&path).unwrap();
     assert!(!expectations(&source).is_empty());
@@ -47,7 +48,9 @@ fn check(file: &str) {
                 "{nest}"
             );
         } else {
-            assert_eq!(format!("depth {}", nest["depth"]), expectation, "{nest}");
+            let statements = nest["emitted"].as_str().unwrap().matches(" line ").count();
+            let facts = [format!("depth {}", nest["depth"]), format!("statements {statements}")];
+            assert!(facts.contains(&expectation.to_owned()), "{expectation}: {nest}");
             let ran = nests_in(&report, function).last().unwrap_or_else(|| panic!("{nest}"));
             assert!(
                 ran["backend"] != "host" && ran["entries"].as_u64() > ran["guard_failures"].as_u64(),
@@ -65,4 +68,9 @@ fn ordinary_c_is_modelled_and_keeps_its_results() {
 #[test]
 fn the_rest_is_declined_with_its_reason() {
     check("declined.c");
+}
+
+#[test]
+fn a_loop_is_rolled_up_where_its_statements_are_copies() {
+    check("unrolled.c");
 }

@@ -60,6 +60,7 @@ impl<L: Language> Builder<L> {
         if !self.lessons.unrolled.is_empty() {
             self.tidy_unrolled(&mut nest.body);
         }
+        self.roll_up(&mut nest.body);
         self.merge_channels(&mut nest.body);
         self.merge_unknown_channels(&mut nest.body);
         let (places, structural) = self.survey(&nest)?;

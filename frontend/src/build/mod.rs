@@ -19,6 +19,7 @@ mod invariants;
 pub mod loops;
 pub mod memory;
 pub mod poly;
+mod roll;
 mod shapes;
 pub mod value;
 

@@ -9,7 +9,8 @@ use crate::program::Node;
 
 impl Generator {
     pub(super) fn idiom(&mut self) -> Node {
-        match self.below(14) {
+        match self.below(16) {
+            14 | 15 => self.unrolled(),
             11 | 12 => self.carried_value(),
             13 => self.wide_conversion(),
             6 | 7 => self.narrow_loop(),

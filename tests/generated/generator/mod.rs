@@ -11,6 +11,7 @@ mod idioms;
 mod loops;
 mod records;
 mod statements;
+mod unrolled;
 
 use nestwise_ir::Type;
 use rand::seq::IndexedRandom;
