@@ -1,5 +1,7 @@
 //! What an object runs at each size: the predictions, tabulated by classes of sizes.
 
+use std::f64::consts::SQRT_2;
+
 use nestwise_compiler::c::{Arm, Choices};
 use nestwise_features::demand::{Data, Workload};
 use nestwise_features::{Feature, size_class};
@@ -11,8 +13,10 @@ use crate::forecast::Forecast;
 
 /// An original that takes less runs at once, since finding that no version suits its sizes would cost a few percent.
 const LEAST_SECONDS: f64 = 2e-6;
-/// A nest of fixed sizes only has versions that suit them, and only has to repay its guard.
-const LEAST_FIXED_SECONDS: f64 = 0.3e-6;
+/// Where a version is sure to suit the sizes, as when they are fixed, the original only has to repay the guard.
+const LEAST_SUITED_SECONDS: f64 = 0.3e-6;
+/// A version suits a class if it is predicted to be this many times as fast, beyond the usual margin.
+const SUITED_GAIN: f64 = 1.15;
 /// By the number of sizes: how many bits a size has from which it is in each bucket. Further sizes count as usual.
 const BUCKET_BITS: [&[u32]; 7] = [
     &[1],
@@ -49,28 +53,33 @@ pub fn dispatch(forecast: &Forecast, versions: &[&Candidate]) -> Dispatch {
     let unit_work = (forecast.nest.work(usual) / volume).max(1.0) as u64;
     let powers = sizes.iter().map(|size| (size.trips.clone(), size.power)).collect();
     let mut choices = Choices::new(powers, unit_work, bucket_bits.to_vec(), arms.clone());
+    let mut too_short = LEAST_SUITED_SECONDS;
     for class in classes(forecast, sizes.len(), bucket_bits) {
         let (original, version, seconds) = open_arms(forecast, versions, &class);
+        let suits = |version: f64| original.is_none_or(|original| original >= SUITED_GAIN * version);
+        if !seconds[0].is_some_and(suits) {
+            let middle = forecast.original_seconds(&forecast.workload(&class.frame));
+            too_short = too_short.max(if middle < LEAST_SECONDS { SQRT_2 * middle } else { 0.0 });
+        }
         let of_arm = |arm: &Arm| seconds[usize::from(arm.is_threaded)].filter(|_| arm.version == version);
         choices.add_class(&class.trips, [original].into_iter().chain(arms.iter().map(of_arm)));
     }
-    Dispatch { least_work: least_work(forecast), choices }
+    Dispatch { least_work: work_in(too_short.min(least_seconds(forecast)), forecast), choices }
 }
 
 /// Of an original that is worth replacing.
 pub fn least_seconds(forecast: &Forecast) -> f64 {
     let is_fixed = forecast.situation.is_ahead_of_time() && forecast.shapes.sizes.is_empty();
-    if is_fixed { LEAST_FIXED_SECONDS } else { LEAST_SECONDS }
+    if is_fixed { LEAST_SUITED_SECONDS } else { LEAST_SECONDS }
 }
 
 /// In statement instances, by the original's rate where it is quickest.
-fn least_work(forecast: &Forecast) -> u64 {
+fn work_in(seconds: f64, forecast: &Forecast) -> u64 {
     let rate = |frame: &[u64]| {
         forecast.original_seconds(&Workload { threads: 1, ..forecast.workload(frame) })
             / forecast.nest.work(frame).max(1.0)
     };
-    (least_seconds(forecast)
-        / forecast.samples.iter().map(|sample| rate(&sample.frame)).fold(f64::INFINITY, f64::min)) as u64
+    (seconds / forecast.samples.iter().map(|sample| rate(&sample.frame)).fold(f64::INFINITY, f64::min)) as u64
 }
 
 fn classes(forecast: &Forecast, sizes: usize, bucket_bits: &[u32]) -> impl Iterator<Item = Class> {

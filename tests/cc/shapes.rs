@@ -81,6 +81,17 @@ fn a_size_is_predicted_at_the_length_that_its_array_declares() {
 }
 
 #[test]
+fn a_short_entry_runs_a_version_if_no_other_shape_can_be_meant() {
+    let row =
+        "void multiply(int n, int unused, int also_unused, const double *a, const double *b, double *c) {
+        for (int i = 0; i < n; i++) c[i] += a[i] * b[i];
+    }";
+    let Some(sandbox) = built_from(row, "-O2") else { return };
+    assert!(runs_a_version(&sandbox, "1500 0 0 1"));
+    assert!(!runs_a_version(&sandbox, "100 0 0 1000"));
+}
+
+#[test]
 fn timed_choices_keep_the_originals_bits() {
     let Some(sandbox) = built("-O2 -fopenmp -DSKIPS=0") else { return };
     assert!(runs_a_version(&sandbox, "300 300 300 1"));

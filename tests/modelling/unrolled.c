@@ -9,6 +9,20 @@ CASE(unrolled_by_hand) {
 }
 
 // statements 1
+CASE(after_a_remainder_that_is_empty) {
+    int pairs = n * (n + 1), odd = pairs % 2;
+    EACH(i, 0, odd) c[i] += a[i];
+    for (int i = odd; i < pairs; i += 2) c[i] += a[i], c[i + 1] += a[i + 1];
+}
+
+// statements 1
+CASE(before_a_remainder) {
+    int i = 0;
+    for (; i + 1 < n; i += 2) c[i] += a[i], c[i + 1] += a[i + 1];
+    for (; i < n; i++) c[i] += a[i];
+}
+
+// statements 1
 CASE(with_cursors) {
     for (int left = n * n; left >= 3; left -= 3) *c++ = *a++ - *b++, *c++ = *a++ - *b++, *c++ = *a++ - *b++;
     *c = *a;

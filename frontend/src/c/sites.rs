@@ -6,7 +6,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use crate::c::liveness::Liveness;
 use crate::c::model::{Model, Region, model};
 use crate::c::share::Share;
-use crate::c::syntax::ast::{Body, Definition, ExprKind, Lost, Program, Stmt, StmtKind, Syntax, Variable};
+use crate::c::syntax::ast::{
+    Body, Definition, Expr, ExprKind, Lost, Program, Stmt, StmtKind, Syntax, Variable,
+};
 use crate::c::syntax::pragma::Mode;
 use crate::{Declined, Options, limits};
 
@@ -248,7 +250,9 @@ impl<'t, 'a> Finder<'t, 'a> {
             d.next_token == between && d.place.offset < next.start.offset && !d.text.contains("omp")
         });
         let arrays = self.arrays(next);
-        !stray && joined.iter().any(|earlier| !self.arrays(earlier).is_disjoint(&arrays))
+        !stray
+            && !goes_on_from(&joined[joined.len() - 1], next)
+            && joined.iter().any(|earlier| !self.arrays(earlier).is_disjoint(&arrays))
     }
 
     fn arrays(&self, stmt: &Stmt<'a>) -> BTreeSet<Variable> {
@@ -261,6 +265,21 @@ impl<'t, 'a> Finder<'t, 'a> {
         });
         arrays
     }
+}
+
+/// Whether the second loop starts where the first ends, as one for a remainder does. They have nothing to fuse.
+fn goes_on_from(first: &Stmt, second: &Stmt) -> bool {
+    let Some((first, second)) = first.as_loop().zip(second.as_loop()) else { return false };
+    let start = match second.init.as_ref().map(|init| &init.kind) {
+        None => return true,
+        Some(StmtKind::Expr(Expr { kind: ExprKind::Assign(None, _, start), .. })) => start.as_variable(),
+        Some(StmtKind::Declare(list)) if let [(_, Some(start))] = &list[..] => start.as_variable(),
+        Some(_) => None,
+    };
+    let Some(ExprKind::Compare(_, _, end)) = first.condition.as_ref().map(|test| &test.kind) else {
+        return false;
+    };
+    start.is_some() && start == end.as_variable()
 }
 
 fn is_shallow_and_perfect(stmt: &Stmt) -> bool {
