@@ -41,6 +41,7 @@ int main(void) {
   enter("looks-again", 1 << 14, 60000, promising, 1, 2);
   enter("short-and-overrated", 1 << 10, 20000, promising, 1, 3);
   enter("short-and-right", 1 << 11, 20000, promising, 4, 2);
+  enter("wrong-in-a-short-run", 1 << 20, 130, promising, 1, 2);
   enter("long", 1 << 24, 20, promising, 4, 40);
   enter("sparse", 1 << 25, 20, doubtful, 0, 2);
   enter("dense", 1 << 26, 20, doubtful, 8, 2);

@@ -37,6 +37,7 @@ fn timing_finds_the_faster_arm_and_spends_little_on_the_other() {
         let loses = [
             "wrong",
             "short-and-overrated",
+            "wrong-in-a-short-run",
             "long",
             "looks-again",
             "seldom-faster",

@@ -106,8 +106,10 @@ static void nestwise_end_bout(volatile struct nestwise_bet *bet, int ran, unsign
     unsigned long patience;
     if (!rates[arm] || arm == best) continue;
     patience = nestwise_patience(rates[arm], rates[best], bet->is_measured[arm]);
-    if (++bet->bouts_waited[arm] > patience) next = arm;
     is_in_doubt |= !bet->is_measured[arm] && patience < nestwise_short_wait;
+    /* A first look at the original only forgoes a gain, and it may end a loss. */
+    if (!arm && !bet->is_measured[arm]) patience /= 4;
+    if (++bet->bouts_waited[arm] > patience) next = arm;
   }
   bet->is_repeated = next == ran, bet->is_settled = next == ran && !is_in_doubt, bet->running = next;
   bet->entries = 0, bet->spent = 0;
