@@ -18,7 +18,7 @@ CASE(after_a_remainder_that_is_empty) {
 // statements 1
 CASE(before_a_remainder) {
     int i = 0;
-    for (; i + 1 < n; i += 2) c[i] += a[i], c[i + 1] += a[i + 1];
+    for (; i + 1 < n / 2; i += 2) c[i] += a[i], c[i + 1] += a[i + 1];
     for (; i < n; i++) c[i] += a[i];
 }
 

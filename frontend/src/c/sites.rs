@@ -272,6 +272,7 @@ fn goes_on_from(first: &Stmt, second: &Stmt) -> bool {
     let Some((first, second)) = first.as_loop().zip(second.as_loop()) else { return false };
     let start = match second.init.as_ref().map(|init| &init.kind) {
         None => return true,
+        Some(StmtKind::Block(list)) => return list.is_empty(),
         Some(StmtKind::Expr(Expr { kind: ExprKind::Assign(None, _, start), .. })) => start.as_variable(),
         Some(StmtKind::Declare(list)) if let [(_, Some(start))] = &list[..] => start.as_variable(),
         Some(_) => None,
