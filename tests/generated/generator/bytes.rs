@@ -8,7 +8,7 @@ use crate::program::Node;
 impl Generator {
     pub(super) fn narrow_loop(&mut self) -> Node {
         let types = self.pick(&[[Type::U8, Type::U8], [Type::U8, Type::I8], [Type::I16, Type::U16]]);
-        let (count, k, row) = (self.own_number("trip_count(300)"), self.fresh("k"), self.fresh("row"));
+        let (count, k, row) = (self.own_trip_count(300), self.fresh("k"), self.fresh("row"));
         let weight = self.own_number("draw(0, 5) ? draw(0, 256) : draw(-300, 300)");
         let [a, b, out] = [(); 3].map(|()| {
             let ty = self.pick(&types);
@@ -74,8 +74,7 @@ impl Generator {
 
     /// Its bins end with the greatest byte. One that is also read on the way must be counted in place.
     pub(super) fn histogram(&mut self) -> Node {
-        let (count, k, greatest) =
-            (self.own_number("trip_count(300)"), self.fresh("k"), self.pick(&[3, 40, 255]));
+        let (count, k, greatest) = (self.own_trip_count(300), self.fresh("k"), self.pick(&[3, 40, 255]));
         let (bytes, ty) =
             (self.own_array(Type::U8, &count, (0, greatest), "0"), self.pick(&[Type::U32, Type::I64]));
         let bins = self.own_array(ty, &(greatest + 2).to_string(), (0, 9), "MAY_OVERLAP");

@@ -261,6 +261,12 @@ impl Generator {
         name
     }
 
+    /// Smaller inside other loops, so that the interpreters finish in time.
+    fn own_trip_count(&mut self, greatest: usize) -> String {
+        let greatest = greatest / self.counters.len().pow(2).max(1);
+        self.own_number(&format!("trip_count({})", greatest.max(20)))
+    }
+
     /// A variable declared before the loops, whose last value is usually a result.
     fn outer_variable(&mut self, prefix: &str, ty: &str, is_float: bool) -> Scalar {
         let name = self.fresh(prefix);

@@ -11,7 +11,7 @@ impl Generator {
     pub(super) fn records(&mut self) -> Node {
         let (element, fields) =
             (self.pick(&[Type::F64, Type::F32, Type::F32, Type::U32]), self.pick(&[5, 6, 9, 11, 17]));
-        let (count, k, m) = (self.own_number("trip_count(70)"), self.fresh("k"), self.fresh("m"));
+        let (count, k, m) = (self.own_trip_count(70), self.fresh("k"), self.fresh("m"));
         let pitch =
             if self.chance(0.25) { self.own_number(&format!("pitch({fields})")) } else { fields.to_string() };
         let length = format!("({count} + 1) * {pitch} + {fields}");

@@ -9,7 +9,7 @@ impl Generator {
     /// Now and then one copy differs, the copies leave a gap, or they run backwards.
     pub(super) fn unrolled(&mut self) -> Node {
         let (element, copies) = (self.pick(&[Type::F64, Type::F32, Type::U32]), self.pick(&[2, 2, 3, 4, 5]));
-        let (count, k, ty) = (self.own_number("trip_count(70)"), self.fresh("k"), c_type(element));
+        let (count, k, ty) = (self.own_trip_count(70), self.fresh("k"), c_type(element));
         let length = format!("{count} + 12");
         let [input, output] = [(); 2].map(|()| self.own_array(element, &length, (0, 9), "MAY_OVERLAP"));
         let input = if self.chance(0.3) { output.clone() } else { input };
