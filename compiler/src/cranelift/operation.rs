@@ -164,7 +164,8 @@ impl Translator<'_> {
                 let float = this.ins().extractlane(value, lane as u8);
                 this.ins().fcvt_to_sint_sat(types::I32, float)
             }),
-            (Type::F32 | Type::F64, _) if to.is_unsigned() => self.ins().fcvt_to_uint_sat(target, value),
+            (Type::F32 | Type::F64, _) if to.is_unsigned() && scalar => self.wrapped_unsigned(value, to),
+            (Type::F32, _) if to.is_unsigned() => self.ins().fcvt_to_uint_sat(target, value),
             (Type::F32 | Type::F64, _) => self.ins().fcvt_to_sint_sat(target, value),
             (_, Type::F32 | Type::F64) if from.is_unsigned() => self.ins().fcvt_from_uint(target, value),
             (_, Type::F32 | Type::F64) => {
@@ -173,5 +174,16 @@ impl Translator<'_> {
             }
             _ => self.resize(value, from, target),
         }
+    }
+
+    /// C leaves a number out of range undefined, but programs count on it to wrap, and so do the other back ends.
+    fn wrapped_unsigned(&mut self, float: Value, to: Type) -> Value {
+        let signed = self.ins().fcvt_to_sint_sat(types::I64, float);
+        if to != Type::U64 {
+            return self.resize(signed, Type::I64, scalar_type(to));
+        }
+        let unsigned = self.ins().fcvt_to_uint_sat(types::I64, float);
+        let is_past_signed = self.ins().icmp_imm_s(IntCC::Equal, signed, i64::MAX);
+        self.ins().select(is_past_signed, unsigned, signed)
     }
 }

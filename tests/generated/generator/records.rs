@@ -39,7 +39,7 @@ impl Generator {
                 let record = if self.chance(0.03) { format!("({k} + 1)") } else { k.clone() };
                 let source =
                     if self.chance(0.2) { "2".into() } else { field(&input, &record, &self.below(fields)) };
-                let operator = if self.chance(0.1) { "+ sqrt" } else { "+" };
+                let operator = if self.chance(0.1) && element.is_float() { "+ sqrt" } else { "+" };
                 body += &format!(" {} = {source} {operator}({total});", field(&output, &k, &at));
             }
         }
