@@ -119,3 +119,14 @@ CASE(a_running_value_for_each_copy) {
         for (int i = 0; i < n; i += 2) even += a[i], c[row * (n + 1) + i] = even, odd += a[i + 1], c[row * (n + 1) + i + 1] = odd;
     }
 }
+
+// statements 4
+CASE(a_value_passed_on_in_a_local_array) {
+    EACH(i, 0, n) {
+        double latest[64];
+        if (a[2 * i] >= 0) latest[n] = a[2 * i];
+        c[2 * i] = latest[n];
+        if (a[2 * i + 1] >= 0) latest[n] = a[2 * i + 1];
+        c[2 * i + 1] = latest[n];
+    }
+}

@@ -120,6 +120,8 @@ impl<L: Language> Builder<L> {
                 match (temporary(from), temporary(to)) {
                     _ if ty != later_ty => return false,
                     (Some(from), Some(to)) => renamed.push((from, to)),
+                    // Copies that share an iteration's own array may pass values on in it.
+                    _ if self.is_fresh_in(&from.base, unrolling.counter) => return false,
                     _ if unrolling.moves_pointer(from, to, at) => {}
                     _ => return false,
                 }
@@ -130,14 +132,19 @@ impl<L: Language> Builder<L> {
             renamed.iter().map(|pair| pair.0).all_unique() && renamed.iter().map(|pair| pair.1).all_unique();
         is_one_to_one
             && renamed.into_iter().all(|(from, to)| match from == to {
-                true => self.locals[from].fresh_in != Some(unrolling.counter) || self.sets_first(first, from),
+                true => {
+                    !self.is_fresh_in(&Base::Local(from), unrolling.counter) || self.sets_first(first, from)
+                }
                 false => [(first, from), (later, to)].into_iter().all(|(copy, local)| {
                     let base = Base::Local(local);
-                    let is_fresh = self.locals[local].fresh_in == Some(unrolling.counter);
                     self.uses(copy.iter().copied())[&base] == in_nest[&base]
-                        && (is_fresh || self.sets_first(copy, local))
+                        && (self.is_fresh_in(&base, unrolling.counter) || self.sets_first(copy, local))
                 }),
             })
+    }
+
+    fn is_fresh_in(&self, base: &Base, counter: Counter) -> bool {
+        matches!(base, Base::Local(local) if self.locals[*local].fresh_in == Some(counter))
     }
 
     /// Whether the statements give the temporary a value before they can read it.
