@@ -55,11 +55,12 @@ pub fn dispatch(forecast: &Forecast, versions: &[&Candidate]) -> Dispatch {
     let mut choices = Choices::new(powers, unit_work, bucket_bits.to_vec(), arms.clone());
     let mut too_short = LEAST_SUITED_SECONDS;
     for class in classes(forecast, sizes.len(), bucket_bits) {
-        let (original, version, seconds) = open_arms(forecast, versions, &class);
+        let workload = forecast.workload(&class.frame);
+        let middle = forecast.original_seconds(&workload);
+        let (original, version, seconds) = open_arms(forecast, versions, &class, workload, middle);
         let suits = |version: f64| original.is_none_or(|original| original >= SUITED_GAIN * version);
-        if !seconds[0].is_some_and(suits) {
-            let middle = forecast.original_seconds(&forecast.workload(&class.frame));
-            too_short = too_short.max(if middle < LEAST_SECONDS { SQRT_2 * middle } else { 0.0 });
+        if middle < LEAST_SECONDS && !seconds[0].is_some_and(suits) {
+            too_short = too_short.max(SQRT_2 * middle);
         }
         let of_arm = |arm: &Arm| seconds[usize::from(arm.is_threaded)].filter(|_| arm.version == version);
         choices.add_class(&class.trips, [original].into_iter().chain(arms.iter().map(of_arm)));
@@ -106,9 +107,9 @@ fn open_arms(
     forecast: &Forecast,
     versions: &[&Candidate],
     class: &Class,
+    workload: Workload,
+    original: f64,
 ) -> (Option<f64>, usize, [Option<f64>; 2]) {
-    let workload = forecast.workload(&class.frame);
-    let original = forecast.original_seconds(&workload);
     let gain_of = |version: &Candidate| match timed_gain(forecast, version, class) {
         Some(timed) => timed.max(1.01) * forecast.least_gain(),
         None => forecast.gain(&version.sketch, &class.frame),

@@ -164,8 +164,7 @@ impl Translator<'_> {
                 let float = this.ins().extractlane(value, lane as u8);
                 this.ins().fcvt_to_sint_sat(types::I32, float)
             }),
-            (Type::F32 | Type::F64, _) if to.is_unsigned() && scalar => self.wrapped_unsigned(value, to),
-            (Type::F32, _) if to.is_unsigned() => self.ins().fcvt_to_uint_sat(target, value),
+            (Type::F32 | Type::F64, _) if to.is_unsigned() => self.wrapped_unsigned(value, to),
             (Type::F32 | Type::F64, _) => self.ins().fcvt_to_sint_sat(target, value),
             (_, Type::F32 | Type::F64) if from.is_unsigned() => self.ins().fcvt_from_uint(target, value),
             (_, Type::F32 | Type::F64) => {

@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use cranelift_entity::EntityRef;
-use nestwise_ir::{Access, Affine, Array, Counter, Loop, Nest, Node, Sharing};
+use nestwise_ir::{Access, Affine, Counter, Loop, Nest, Node, Sharing};
 
 use super::draft::statements_in;
 use super::poly::Poly;
@@ -55,7 +54,7 @@ impl<L: Language> Builder<L> {
         Nest { body: outer.body.clone(), ..Nest::default() }.visit(&mut |node, around| match node {
             Node::Statement(statement) => {
                 for access in statement.accesses() {
-                    let Place::Element(pointer, _) = &self.places[access.array.index()] else { continue };
+                    let Some((pointer, _)) = self.element_of(access) else { continue };
                     let first = offsets.entry(Self::written_key(pointer)).or_insert_with(|| pointer.offset());
                     is_elementwise &= *first == pointer.offset();
                 }
@@ -75,12 +74,10 @@ impl<L: Language> Builder<L> {
         }
         let (mut body, mut fits) = (inner.body.clone(), true);
         for statement in statements_in(&mut body) {
-            statement.map_accesses(
-                &mut |access| match self.without_pixel(access.array, counters, &channels) {
-                    Some(merged) => *access = merged,
-                    None => fits = false,
-                },
-            );
+            statement.map_accesses(&mut |access| match self.without_pixel(access, counters, &channels) {
+                Some(merged) => *access = merged,
+                None => fits = false,
+            });
         }
         fits.then_some(())?;
         let (first, last) = self.range_of_elements(outer, &channels)?;
@@ -108,15 +105,15 @@ impl<L: Language> Builder<L> {
 
     fn without_pixel(
         &mut self,
-        place: Array,
+        access: &Access,
         [pixel, channel]: [Counter; 2],
         channels: &Poly,
     ) -> Option<Access> {
-        let Place::Element(mut pointer, ty) = self.places[place.index()].clone() else { return None };
+        let (mut pointer, ty) = self.element_of(access).map(|(pointer, ty)| (pointer.clone(), ty))?;
         let slope = |pointer: &Pointer, counter| Some(pointer.offset().linear_in(counter)?.0);
         let (across, along) = (slope(&pointer, pixel)?, slope(&pointer, channel)?);
         let is_free = match &pointer.base {
-            Base::Local(local) => along.is_zero() && self.locals[*local].fresh_in != Some(pixel),
+            Base::Local(_) => along.is_zero() && !self.is_fresh_in(&pointer.base, pixel),
             Base::Row(_, row) => !row.mentions(pixel) && !row.mentions(channel),
             Base::Entry(_) | Base::Copy(_) => true,
         };

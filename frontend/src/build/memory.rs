@@ -15,6 +15,17 @@ const POINTER_BYTES: i128 = 8;
 pub const AFFINE_REMEDY: &str = "index by loop counters, by values that the nest does not change, or by an index array that it always reads";
 
 impl<L: Language> Builder<L> {
+    pub(super) fn element_of(&self, access: &Access) -> Option<(&Pointer, ir::Type)> {
+        match &self.places[access.array.index()] {
+            Place::Element(pointer, ty) => Some((pointer, *ty)),
+            Place::Indices { .. } => None,
+        }
+    }
+
+    pub(super) fn is_fresh_in(&self, base: &Base, counter: ir::Counter) -> bool {
+        matches!(base, Base::Local(local) if self.locals[*local].fresh_in == Some(counter))
+    }
+
     pub fn new_local(&mut self, name: &str) -> Pointer {
         self.locals.push(LocalInfo {
             name: name.to_owned(),

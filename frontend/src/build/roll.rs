@@ -54,7 +54,8 @@ impl<L: Language> Builder<L> {
             }
         }
         let (count, copy) = self.one_copy(&statements, counter, in_nest).or_else(|| {
-            self.one_copy(&self.untangled(&statements), counter, in_nest)
+            let reordered = Some(self.untangled(&statements)).filter(|order| *order != statements)?;
+            self.one_copy(&reordered, counter, in_nest)
                 .filter(|(_, copy)| self.is_free_of_order(copy, counter))
         })?;
 
@@ -143,10 +144,6 @@ impl<L: Language> Builder<L> {
             })
     }
 
-    fn is_fresh_in(&self, base: &Base, counter: Counter) -> bool {
-        matches!(base, Base::Local(local) if self.locals[*local].fresh_in == Some(counter))
-    }
-
     /// Whether the statements give the temporary a value before they can read it.
     fn sets_first(&self, statements: &[&Statement], local: usize) -> bool {
         let is_it = |access: &Access| self.temporary_of(access) == Some(local);
@@ -215,13 +212,6 @@ impl<L: Language> Builder<L> {
     fn uses<'s>(&self, statements: impl Iterator<Item = &'s Statement>) -> Uses {
         let elements = statements.flat_map(Statement::accesses).filter_map(|access| self.element_of(access));
         elements.map(|(pointer, _)| pointer.base.clone()).counts()
-    }
-
-    fn element_of(&self, access: &Access) -> Option<(&Pointer, Type)> {
-        match &self.places[access.array.index()] {
-            Place::Element(pointer, ty) => Some((pointer, *ty)),
-            Place::Indices { .. } => None,
-        }
     }
 
     fn temporary_of(&self, access: &Access) -> Option<usize> {

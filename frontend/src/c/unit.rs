@@ -1,5 +1,6 @@
 //! One preprocessed file, its sites, and the file rewritten to enter them.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -127,7 +128,7 @@ impl Unit {
 fn examine(source: &[u8], options: &Options, apart: &BTreeSet<RegionKey>) -> Findings {
     let (program, _) = parse(source, options, Bodies::Needed);
     let mut findings = Findings { strict_defaults: strict_defaults(&program), ..Findings::default() };
-    let called = called_names(&program);
+    let called = LazyCell::new(|| called_names(&program));
     for function in program.functions.iter().filter(|function| function.has_loop) {
         let first_site = findings.sites.len();
         for found in sites::find(&program, options, function, apart) {
@@ -150,7 +151,8 @@ fn examine(source: &[u8], options: &Options, apart: &BTreeSet<RegionKey>) -> Fin
                 nest: found.model.map(|model| model.nest),
             });
         }
-        let hint = InlineHint::of(&program, options, function, &called);
+        let is_modelled = findings.sites[first_site..].iter().any(|site| site.nest.is_ok());
+        let hint = is_modelled.then(|| InlineHint::of(&program, options, function, &called)).flatten();
         findings.functions.push((first_site..findings.sites.len(), hint));
     }
     findings

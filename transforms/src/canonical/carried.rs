@@ -43,15 +43,20 @@ fn has_loop(nodes: &[Node]) -> bool {
 
 /// Nothing unless every carried scalar can go, apart from sums and the like, which only feed themselves.
 fn untied(nest: &mut Nest, inner: &Loop) -> Option<Node> {
-    let mut rewriter =
-        Rewriter { inner, carried: carried_scalars(&statements(&inner.body)), first_new: nest.arrays.len() };
+    let statements = statements(&inner.body);
+    let mut rewriter = Rewriter {
+        inner,
+        statements: &statements,
+        carried: carried_scalars(&statements),
+        first_new: nest.arrays.len(),
+    };
     rewriter.carried.first()?;
     let mut body = inner.body.clone();
     for (position, node) in body.iter_mut().enumerate() {
         rewriter.rewrite(node, position)?;
     }
 
-    let line = statements(&inner.body)[0].line;
+    let line = statements[0].line;
     let mut then = Vec::new();
     for scalar in rewriter.carried.drain(..) {
         let info = nest.arrays[scalar].clone();
@@ -91,6 +96,7 @@ pub fn carried_scalars(body: &[&Statement]) -> Vec<Array> {
 
 struct Rewriter<'a> {
     inner: &'a Loop,
+    statements: &'a [&'a Statement],
     carried: Vec<Array>,
     /// The copies of their values before the loop will be the arrays from this index on.
     first_new: usize,
@@ -127,7 +133,7 @@ impl Rewriter<'_> {
 
     /// Leaves in it only what the loop does not write.
     fn expand(&self, expr: &mut Expr, position: usize, chain: usize) -> Option<()> {
-        let is_written = |array| statements(&self.inner.body).iter().any(|it| it.target.array == array);
+        let is_written = |array| self.statements.iter().any(|it| it.target.array == array);
         match &expr.kind {
             ExprKind::Call(..) => return None,
             ExprKind::Load(access) if is_written(access.array) => {
@@ -160,7 +166,7 @@ impl Rewriter<'_> {
 
     /// With its position, if it writes a scalar in every iteration.
     fn only_writer(&self, array: Array) -> Option<(usize, &Statement)> {
-        let writers = statements(&self.inner.body).iter().filter(|it| it.target.array == array).count();
+        let writers = self.statements.iter().filter(|it| it.target.array == array).count();
         self.inner.body.iter().enumerate().find_map(|(position, node)| match node {
             Node::Statement(writer) if writers == 1 && writer.target == Access::scalar(array) => {
                 writer.when.is_none().then_some((position, writer))
