@@ -14,9 +14,9 @@ use nestwise_transforms::Recipe;
 
 use super::history::{Audit, Build, Pending, Pick, Purpose, Track, Variant};
 use super::pins::Pins;
-use crate::Generator;
 use crate::helper::{Order, RecipeSource};
 use crate::profile::{Level, Profile, Settings};
+use crate::{Generator, pool};
 
 /// A nest that has had less of the program's time than this is never analysed.
 pub(super) const LEAST_HOT_SECONDS: f64 = 1e-3;
@@ -49,6 +49,7 @@ pub(super) struct Controller {
     pub size: f64,
     pub analysis_seconds: f64,
     pub host: HostCompiler,
+    pub processors: usize,
     pub revision: u64,
     /// Every nest is compiled at its first entry, and stays on that code.
     pub fixed: bool,
@@ -66,6 +67,7 @@ impl Controller {
             size,
             analysis_seconds: size / profile.analysis_rate,
             host,
+            processors: pool::processors(),
             revision: 0,
             fixed: false,
             recipe: None,
@@ -101,7 +103,7 @@ impl Controller {
         } else if moment == Moment::Start || (moment == Moment::Entry && track.contender().is_some()) {
             None
         } else {
-            self.correction(track).or_else(|| self.upgrade(track, moment))
+            self.correction(track, moment).or_else(|| self.upgrade(track, moment))
         }
     }
 
@@ -120,6 +122,12 @@ impl Controller {
 
     pub(super) fn compile_seconds(&self, level: Level) -> f64 {
         self.size / level.compile_rate
+    }
+
+    /// What a second of it costs the running program. Even a spare processor may share its core with the program's.
+    pub(super) fn cost_of_compiling(&self, track: &Track) -> f64 {
+        let is_threaded = track.leader().is_some_and(|(at, _)| track.variants[at].threaded);
+        if is_threaded || self.processors == 1 { 1.0 } else { self.settings.background_cost }
     }
 
     pub(super) fn level_of(&self, generator: Generator) -> Level {
@@ -216,10 +224,12 @@ impl Controller {
         (repays || waits).then(|| self.advice(track, level))
     }
 
-    fn correction(&self, track: &Track) -> Option<Pending> {
+    fn correction(&self, track: &Track, moment: Moment) -> Option<Pending> {
         let is_due = track.speed_up()? < *DISAPPOINTING.get(track.runners_up as usize)?;
+        let (future, weight) = self.outlook(track, moment);
+        // The next run may wait for it, so it is not free even after the exit.
         let is_worth =
-            track.seconds > self.settings.background_cost * self.compile_seconds(self.trial_level());
+            future > weight.max(self.settings.background_cost) * self.compile_seconds(self.trial_level());
         (is_due && is_worth && self.learning).then(|| self.runner_up(track, Purpose::Correction))
     }
 
@@ -252,10 +262,9 @@ impl Controller {
 
     /// The time that the nest is expected to run yet, and what a second of compiling costs.
     fn outlook(&self, track: &Track, moment: Moment) -> (f64, f64) {
-        let Settings { future, background_cost, idle_cost, .. } = self.settings;
-        let cores_are_busy = track.leader().is_some_and(|(at, _)| track.variants[at].threaded);
+        let Settings { future, idle_cost, .. } = self.settings;
         match moment {
-            Moment::Entry => (future * track.run.seconds, if cores_are_busy { 1.0 } else { background_cost }),
+            Moment::Entry => (future * track.run.seconds, self.cost_of_compiling(track)),
             Moment::Start | Moment::Exit => (future * track.seconds, idle_cost),
         }
     }

@@ -74,8 +74,8 @@ pub(super) struct Track {
 pub(super) struct ThisRun {
     pub entries: u64,
     pub seconds: f64,
-    /// The cache has been searched for the pending order.
-    pub ordered: bool,
+    /// When the cache was searched for the pending order.
+    pub ordered_at: Option<f64>,
     /// The helper could not answer, so the pending order waits for the next run.
     pub stalled: bool,
     /// Measured entries since the guard last passed.

@@ -200,6 +200,10 @@ impl Site {
             }
             let mut orders = Vec::new();
             for class in state.classes() {
+                if let Some(ordered_at) = state.track(class).run.ordered_at {
+                    let whole = self.controller.compile_seconds(self.controller.trial_level());
+                    self.charge_trial(state.track(class), whole.min(self.session.seconds() - ordered_at));
+                }
                 if state.track(class).run.entries > 0 {
                     self.review(state, class, Moment::Exit);
                     orders.extend(state.track(class).pending.clone());
@@ -286,7 +290,8 @@ impl Site {
         let key = session.context.order_key(hash, order);
         let background = session.is_own_process().then(|| at_once(&session.background)).flatten();
         let is_under_way = background.as_ref().is_some_and(|helper| helper.has(key));
-        let is_new = !std::mem::replace(&mut state.track(class).run.ordered, true);
+        let is_new = state.track(class).run.ordered_at.is_none();
+        state.track(class).run.ordered_at.get_or_insert(began);
         if is_new && let Some(answer) = session.context.cached_answer(hash, order) {
             return self.install(state, class, pending, answer, true);
         }
@@ -296,7 +301,7 @@ impl Site {
             if let Some(Pending { purpose: Purpose::Trial(Some(point)), .. }) = track.pending.take() {
                 track.searched.retain(|searched| *searched != point);
             }
-            track.run.ordered = false;
+            track.run.ordered_at = None;
             return;
         }
         // An order that was waited for in vain is still with the urgent helper.
@@ -342,20 +347,18 @@ impl Site {
             }
         };
         let track = state.history.tracks.entry(class).or_default();
-        (track.pending, track.run.ordered) = (None, false);
+        self.charge_trial(track, answer.seconds);
+        (track.pending, track.run.ordered_at) = (None, None);
         match purpose {
             Purpose::Advice => (track.advised, track.ask_again) = (Some(self.controller.revision), !is_final),
             Purpose::Correction | Purpose::Trial(None) => track.runners_up += 1,
             Purpose::Upgrade | Purpose::Trial(Some(_)) => {}
         }
         let is_trial = purpose.is_trial();
-        if let Some(mut trials) = patiently(&session.trials).filter(|_| is_trial) {
-            if track.leader().is_some_and(|(at, _)| track.variants[at].threaded) {
-                trials.spent_seconds += answer.seconds / session.policy.threads as f64;
-            }
-            if let (Purpose::Trial(Some(point)), Err(_)) = (&purpose, &built) {
-                trials.tell(self.owner(class), point, None);
-            }
+        if let (Purpose::Trial(Some(point)), Err(_)) = (&purpose, &built)
+            && let Some(mut trials) = patiently(&session.trials)
+        {
+            trials.tell(self.owner(class), point, None);
         }
         if purpose == Purpose::Upgrade {
             track.upgrades.push(pending);
@@ -364,6 +367,15 @@ impl Site {
             Ok(code) => self.add_variant(track, &code.build, is_trial.then_some(purpose)),
             Err(why) if purpose == Purpose::Advice => state.log.reason = Some(why),
             Err(_) => {}
+        }
+    }
+
+    /// Takes the compiling of a pending trial out of the allowance.
+    fn charge_trial(&self, track: &Track, seconds: f64) {
+        if track.pending.as_ref().is_some_and(|pending| pending.purpose.is_trial())
+            && let Some(mut trials) = patiently(&self.session.trials)
+        {
+            trials.spent_seconds += self.controller.cost_of_compiling(track) * seconds;
         }
     }
 

@@ -25,6 +25,7 @@ fn controller() -> Controller {
         size: 1.0,
         analysis_seconds: 0.02,
         host: Default::default(),
+        processors: 2,
         revision: 1,
         fixed: false,
         recipe: None,
@@ -159,6 +160,32 @@ fn a_forced_back_end_has_a_level_only_where_it_can_serve() {
     let profile = Profile { levels: controller().levels, ..Profile::default() };
     assert_eq!(profile.levels_for(Isa::Avx2, Some(Backend::Cranelift)).len(), 1);
     assert_eq!(profile.levels_for(Isa::Baseline, Some(Backend::Wide)), []);
+}
+
+#[test]
+fn a_trial_is_compiled_beside_the_program_only_if_the_allowance_covers_that() {
+    let starts = |processors, moment, seconds: f64| {
+        let (controller, mut track) = (Controller { processors, ..controller() }, track(1e4));
+        let serial = add_variant(&mut track, "vectorize(lane, 2)", Backend::Wide);
+        spend(&mut track, serial, seconds / 100.0, 100);
+        let algorithm = Algorithm::HillClimbing;
+        let occasion = Occasion { controller: &controller, owner: None, algorithm, seed: 1, moment, seconds };
+        Trials::default().next(&mut track, &occasion).is_some()
+    };
+    assert_eq!([1.0, 10.0, 30.0].map(|seconds| starts(2, Moment::Entry, seconds)), [false, true, true]);
+    assert_eq!([1.0, 10.0, 30.0].map(|seconds| starts(1, Moment::Entry, seconds)), [false, false, true]);
+    assert!(starts(1, Moment::Exit, 1.0));
+}
+
+#[test]
+fn a_short_run_leaves_the_runner_up_for_its_exit() {
+    let mut track = track(1e5);
+    spend(&mut track, Pick::Original, 1e-4, 5000);
+    let disappointing = add_variant(&mut track, "vectorize(lane, 2)", Backend::Wide);
+    track.run = Default::default();
+    spend(&mut track, disappointing, 0.5e-4, 100);
+    let purpose = |moment| controller().next_order(&track, moment).map(|pending| pending.purpose);
+    assert_eq!([Moment::Entry, Moment::Exit].map(purpose), [None, Some(Purpose::Correction)]);
 }
 
 /// A nest entered once per run, whose time depends on its first tile size and is least at 256.

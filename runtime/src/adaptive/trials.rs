@@ -44,7 +44,7 @@ pub(super) struct Trials {
     pub program_seconds: f64,
     /// The same, but decaying as the nests' times do.
     pub recent_seconds: f64,
-    /// Compiling that took cores from the program, and what trials lost against the best variant.
+    /// What compiling them cost the running program, and what trials lost against the best variant.
     pub spent_seconds: f64,
     searches: BTreeMap<Owner, Vec<(Backend, Search<Point>)>>,
 }
@@ -64,10 +64,10 @@ impl Trials {
     pub(super) fn next(&mut self, track: &mut Track, occasion: &Occasion) -> Option<Pending> {
         let (controller, (leader, rate)) = (occasion.controller, track.leader()?);
         let compiling = match occasion.moment {
-            Moment::Entry if track.variants[leader].threaded => {
-                controller.compile_seconds(controller.trial_level())
+            Moment::Entry => {
+                controller.cost_of_compiling(track) * controller.compile_seconds(controller.trial_level())
             }
-            _ => 0.0,
+            Moment::Start | Moment::Exit => 0.0,
         };
         let expected = self.spent_seconds + compiling + rate * track.work;
         if expected > ALLOWANCE * (self.program_seconds + occasion.seconds)

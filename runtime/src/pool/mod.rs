@@ -66,7 +66,13 @@ pub unsafe fn defer_to_openmp(in_parallel: InParallel) {
 pub fn default_threads() -> usize {
     let count = |name| std::env::var(name).ok()?.split(',').next()?.trim().parse().ok().filter(|&n| n > 0);
     let asked = count("NESTWISE_THREADS").or_else(|| count("OMP_NUM_THREADS"));
-    asked.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)).min(MOST_THREADS)
+    asked.unwrap_or_else(processors).min(MOST_THREADS)
+}
+
+/// What affinity and quota allowed when this was first asked.
+pub(crate) fn processors() -> usize {
+    static COUNT: OnceLock<usize> = OnceLock::new();
+    *COUNT.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from))
 }
 
 pub const MOST_THREADS: usize = 1024;
