@@ -258,6 +258,22 @@ fn it_starts_with_a_summary_points_at_the_blocker_and_lists_the_conditions() {
 }
 
 #[test]
+fn a_condition_tells_a_pointer_from_what_it_points_to() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "loops.c",
+        "struct grid { double *cells; };
+        void square(int n, struct grid *g, double *a) {
+            for (int i = 0; i < n; i++)
+                for (int j = 0; j < n; j++)
+                    for (int k = 0; k < n; k++) g->cells[i * n + j] += a[i * n + k] * a[k * n + j];
+        }",
+    );
+    let text = explain(&sandbox, "-O2 -fno-strict-aliasing").text();
+    assert!(text.contains("`g->cells` does not overlap `a`, the storage of `g->cells`\n"), "{text}");
+}
+
+#[test]
 fn it_takes_a_list_of_compile_commands_however_it_was_saved() {
     let sandbox = sandbox();
     let commands = r#"[

@@ -114,6 +114,11 @@ impl Cond {
 
 impl Nest {
     pub fn quoted(&self, array: Array) -> String {
-        format!("`{}`", self.arrays[array].name)
+        let array = &self.arrays[array];
+        match array.storage {
+            // A pointer's name also stands for what it points to.
+            Storage::Watched(_) => format!("the storage of `{}`", array.name),
+            _ => format!("`{}`", array.name),
+        }
     }
 }
