@@ -74,3 +74,8 @@ fn the_rest_is_declined_with_its_reason() {
 fn a_loop_is_rolled_up_where_its_statements_are_copies() {
     check("unrolled.c");
 }
+
+#[test]
+fn an_idiom_is_modelled_however_it_is_spelled() {
+    check("spellings.c");
+}

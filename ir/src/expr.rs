@@ -91,6 +91,14 @@ pub enum Comparison {
     Ge,
 }
 
+impl Comparison {
+    /// Holds where this does not, unless an order is asked of a NaN.
+    pub fn opposite(self) -> Comparison {
+        use Comparison::*;
+        [Ne, Eq, Ge, Gt, Le, Lt][self as usize]
+    }
+}
+
 impl Access {
     pub fn scalar(array: Array) -> Access {
         Access { array, subscripts: Vec::new() }

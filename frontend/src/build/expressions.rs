@@ -24,21 +24,14 @@ pub fn negated(truth: ir::Expr) -> ir::Expr {
     if let Some(cond) = as_cond(&truth) {
         return test(!cond);
     }
-    let ExprKind::Compare(comparison, a, b) = &truth.kind else {
-        return ir::Expr::compare(Comparison::Eq, truth, ir::Expr::integer(ir::Type::I32, 0));
-    };
-    let opposite = match comparison {
-        Comparison::Eq => Comparison::Ne,
-        Comparison::Ne => Comparison::Eq,
-        _ if a.ty.is_float() => {
-            return ir::Expr::compare(Comparison::Eq, truth, ir::Expr::integer(ir::Type::I32, 0));
+    match &truth.kind {
+        ExprKind::Compare(comparison, a, b)
+            if !a.ty.is_float() || matches!(comparison, Comparison::Eq | Comparison::Ne) =>
+        {
+            ir::Expr::compare(comparison.opposite(), ir::Expr::clone(a), ir::Expr::clone(b))
         }
-        Comparison::Lt => Comparison::Ge,
-        Comparison::Le => Comparison::Gt,
-        Comparison::Gt => Comparison::Le,
-        Comparison::Ge => Comparison::Lt,
-    };
-    ir::Expr::compare(opposite, ir::Expr::clone(a), ir::Expr::clone(b))
+        _ => ir::Expr::compare(Comparison::Eq, truth, ir::Expr::integer(ir::Type::I32, 0)),
+    }
 }
 
 /// `truth ? then : otherwise` as a minimum or maximum, if it is exactly one.

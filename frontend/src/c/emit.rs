@@ -54,11 +54,14 @@ pub fn entry_code(program: &Program, model: &Model) -> EntryCode {
             Address::Unused => "0".to_owned(),
             Address::Copy { variable, ty, read, written_back } => {
                 let name = printer.name(*variable);
+                let is_pointer =
+                    program.variables.get(*variable).is_some_and(|info| info.ty.pointee().is_some());
+                let [to_number, back] = if is_pointer { ["(unsigned long)", "(void *)"] } else { [""; 2] };
                 let _ = write!(own_memory, "{} nestwise_copy{at}; ", ty.in_c());
-                let _ = write!(frame, "nestwise_copy{at} = {}; ", if *read { name } else { "0" });
+                let _ = write!(frame, "nestwise_copy{at} = {to_number}{}; ", if *read { name } else { "0" });
                 if *written_back {
-                    let _ = write!(after_success, "{name} = nestwise_copy{at}; ");
-                    let _ = write!(after_original, "nestwise_copy{at} = {name}; ");
+                    let _ = write!(after_success, "{name} = {back}nestwise_copy{at}; ");
+                    let _ = write!(after_original, "nestwise_copy{at} = {to_number}{name}; ");
                 }
                 format!("(unsigned long)&nestwise_copy{at}")
             }

@@ -9,7 +9,8 @@ use crate::program::Node;
 
 impl Generator {
     pub(super) fn idiom(&mut self) -> Node {
-        match self.below(16) {
+        match self.below(19) {
+            18 => self.reporting_check(),
             14 | 15 => self.unrolled(),
             11 | 12 => self.carried_value(),
             13 => self.wide_conversion(),
@@ -18,8 +19,8 @@ impl Generator {
             9 | 10 => self.records(),
             0 | 1 => self.chosen_neighbour(),
             2 => self.complex_product(),
-            3 => self.best_by_index(),
-            4 => self.search(),
+            3 | 16 => self.best_so_far(),
+            4 | 17 => self.search(),
             _ => self.long_sum(),
         }
     }
@@ -83,25 +84,56 @@ impl Generator {
         (array, size.signed, self.fresh("k"))
     }
 
-    fn best_by_index(&mut self) -> Node {
-        let stores = self.chance(0.25);
-        let ((array, count, k), best) = (self.array_to_scan(stores), self.fresh("best"));
-        let [new, old] = [&k, &best].map(|index| self.spell(&array, std::slice::from_ref(index)));
+    fn best_so_far(&mut self) -> Node {
+        let twist = self.below(14);
+        let ((array, count, k), best) = (self.array_to_scan(twist < 2), self.fresh("best"));
+        let [mut new, mut old] = [&k, &best].map(|index| self.spell(&array, std::slice::from_ref(index)));
+        let (ty, index_type) =
+            (c_type(array.element), self.pick(&["int", "int", "long", "unsigned", "size_t"]));
+        let (mut start, mut rival, mut result) =
+            (format!("{index_type} {best} = 0"), k.clone(), best.clone());
+        if array.spelling == Spelling::Flat && self.chance(0.3) {
+            let (first, at) = (self.spell(&array, &["0".into()]), self.fresh("at"));
+            start = format!("const {ty} *{best} = &{first}, *{at} = {best} + 1");
+            (old, rival, result) = (format!("*{best}"), at, format!("{best} - &{first}"));
+        }
+        let (mut step, mut before, element) = (format!("{k}++"), String::new(), new.clone());
+        if rival != k {
+            (new, step) = (format!("*{rival}"), format!("{k}++, {rival}++"));
+        }
+        if self.chance(0.3) {
+            before = format!("{ty} {k}_new = {new}, {k}_old = {old};");
+            (new, old) = (format!("{k}_new"), format!("{k}_old"));
+        }
         let comparison = self.pick(&["<", ">", "<=", ">="]);
         let test = if self.chance(0.5) {
             format!("{new} {comparison} {old}")
         } else {
             format!("{old} {comparison} {new}")
         };
-        let update = if self.chance(0.7) {
-            format!("if ({test}) {best} = {k};")
-        } else {
-            format!("{best} = {test} ? {k} : {best};")
+        let winner = if twist == 2 { format!("{rival} - 1") } else { rival.clone() };
+        let update = match self.below(7) {
+            0 => format!("{best} = {test} ? {winner} : {best};"),
+            1 => format!("{best} = {test} ? {best} : {winner};"),
+            2 => format!("if ({test}) continue; {best} = {winner};"),
+            3 => format!("if (!({test}) && {k} % 3) {best} = {winner};"),
+            _ => format!("if ({test}) {best} = {winner};"),
         };
-        let (twist, target) =
-            (if stores { format!("{new} += 1;") } else { String::new() }, self.target().name);
-        let scan = format!("for (int {k} = 1; {k} < {count}; {k}++) {{ {update} {twist} }}");
-        Node::line(format!("{{ int {best} = 0; {scan} {target} = {best}; }}"), [])
+        let after = match twist {
+            0 | 1 => format!("{element} += 1;"),
+            3 => format!("if ({k} == 5) {best} = {rival};"),
+            _ => String::new(),
+        };
+        let scan = format!("for (int {k} = 1; {k} < {count}; {step}) {{ {before} {update} {after} }}");
+        Node::line(format!("{{ {start}; {scan} {} = (int)({result}); }}", self.target().name), [])
+    }
+
+    /// In a function that returns another value where it fires.
+    fn reporting_check(&mut self) -> Node {
+        let (array, i) = self.array_along(1, 0, false, true);
+        let limit = self.pick(&["100000", "100000", "100000", "7"]);
+        let element = self.spell(&array, &[format!("reported({i}, {limit})")]);
+        Node::line(format!("{} = {element} > 0.5;", self.target().name), [])
     }
 
     fn search(&mut self) -> Node {
@@ -120,7 +152,16 @@ impl Generator {
                 format!("!{element}"),
             ]),
         };
-        let scan = match self.below(5) {
+        let scan = match self.below(12) {
+            5 => format!(
+                "for (; {k} < {count} && !{found}; {k}++) {found} {} {test};",
+                self.pick(&["=", "|="])
+            ),
+            6 => format!("for ({found} = 3; {k} < {count} && {found}; {k}++) {found} &= {test} ? {k} : 3;"),
+            7 => format!("while ({k} < {count}) if ({test}) break; else {k}++;"),
+            8 => format!("while ({k} < {count} && !{found}) if (!({test})) {k}++; else {found} = 1;"),
+            9 => format!("for (; {k} < {count}; {k}++) {{ if (!({test})) continue; {found} = 2; break; }}"),
+            10 => format!("for (;; {k}++) {{ if ({k} >= {count}) break; if ({test}) break; }}"),
             0 => format!("while ({k} < {count} && !({test})) {k}++;"),
             1 => format!("for ({k} = {count} - 1; {k} >= 0; {k}--) if ({test}) {{ {found} = {k}; break; }}"),
             2 => format!("for (; {k} < {count} && !{found}; {k} += 2) if ({test}) {found} = 5;"),

@@ -59,13 +59,26 @@ impl Generator {
         let is_time = !counter.in_subscripts;
         let step = if header.starts_with("while") { format!("{}++; ", counter.name) } else { String::new() };
         self.counters.push(counter);
-        let mut body = self.block();
+        let mut body = [self.leading_break(&header).into_iter().collect(), self.block()].concat();
         if is_time && !self.style.licensed && self.chance(0.3) {
             body.extend(self.swap());
         }
         self.counters.pop();
         nodes.push(Node { end: step + "}", ..Node::line(header, []).around(body) });
         nodes
+    }
+
+    /// Now and then, and not always a bound.
+    fn leading_break(&mut self, header: &str) -> Option<Node> {
+        if header.contains("omp") || !self.odd() {
+            return None;
+        }
+        let i = self.counters.last()?.name.clone();
+        let test = match self.chance(0.4) {
+            true => self.affine_condition(),
+            false => format!("{i} {}", self.pick(&["> 5", "== 9", "< 2", "+ 1 >= 12", "> 3 + step"])),
+        };
+        Some(Node::line(format!("if ({test}) break;"), []))
     }
 
     /// Some have a step or a schedule that gives a thread more than one run of iterations.

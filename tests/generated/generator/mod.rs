@@ -22,7 +22,11 @@ use self::arrays::{Array, Shape};
 use self::loops::Counter;
 use crate::program::{Declaration, Program};
 
-const HELPERS: [(&str, &str); 6] = [
+const HELPERS: [(&str, &str); 7] = [
+    (
+        "reported",
+        "void srand(unsigned); static int reported(int at, int end) { if (at >= end) { srand(at); return 0; } return at; }",
+    ),
     ("table", "static const int table[] = {2, -1, 0, 3};"),
     ("square", "static inline double square(double x) { return x * x; }"),
     ("larger", "static float larger(float a, float b) { if (a > b) return a; return b; }"),

@@ -12,8 +12,7 @@ use crate::build::Language;
 use crate::build::Modelled;
 use crate::build::context::Scope;
 use crate::build::draft::{Step, only_assumes};
-use crate::build::expressions::as_cond;
-use crate::build::expressions::selected;
+use crate::build::expressions::{as_cond, negated, selected};
 use crate::build::value::Value;
 use crate::c::syntax::ast::Variable;
 use crate::c::syntax::types::Type;
@@ -138,6 +137,9 @@ impl<'t, 'a> Modeller<'t, 'a> {
         if !then.is_empty() || !otherwise.is_empty() {
             self.steps.push(match cond {
                 Some(cond) => Step::If { cond, then, otherwise },
+                None if then.is_empty() && compares_integers(&truth) => {
+                    Step::When { truth: negated(truth), then: otherwise, otherwise: then, line }
+                }
                 None => Step::When { truth, then, otherwise, line },
             });
         }
@@ -159,4 +161,8 @@ impl<'t, 'a> Modeller<'t, 'a> {
             _ => None,
         }
     }
+}
+
+fn compares_integers(truth: &ir::Expr) -> bool {
+    matches!(&truth.kind, ir::ExprKind::Compare(_, left, _) if !left.ty.is_float())
 }

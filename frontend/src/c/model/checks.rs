@@ -8,7 +8,7 @@ use nestwise_ir::{self as ir, Nest, Node};
 use super::Modeller;
 use crate::build::expressions::{as_cond, negated};
 use crate::build::{Language, Modelled};
-use crate::c::syntax::ast::{ExprKind, Program, StmtKind, Syntax};
+use crate::c::syntax::ast::{Expr, ExprKind, Program, Stmt, StmtKind, Syntax};
 
 const BUILTINS: [&str; 4] = ["__builtin_trap", "__builtin_abort", "__builtin_exit", "__builtin_unreachable"];
 /// How many functions of the file may stand between a check and the end.
@@ -16,7 +16,7 @@ pub(super) const CALL_DEPTH: usize = 2;
 const REMEDY: &str = "check it in a loop of its own, before the nest";
 
 impl<'a> Modeller<'_, 'a> {
-    /// If one of the branches ends the program, has the guard rule it out, and gives the index of the other.
+    /// If one of the branches ends the program or gives up, has the guard rule it out, and gives the index of the other.
     pub(super) fn surviving_branch(
         &mut self,
         truth: &ir::Expr,
@@ -24,6 +24,9 @@ impl<'a> Modeller<'_, 'a> {
     ) -> Modelled<Option<usize>> {
         let program = self.source.program;
         let ends = branches.map(|branch| branch.is_some_and(|code| ends_program(program, code, CALL_DEPTH)));
+        let may_rule_out = !self.source.calls.is_empty() && as_cond(truth).is_some();
+        let gives_up = |branch: Option<Syntax>| matches!(branch, Some(Syntax::Stmt(it)) if may_rule_out && gives_up(program, it));
+        let ends = if ends == [false; 2] { branches.map(gives_up) } else { ends };
         let (survivor, holds) = match ends {
             [false, true] => (0, truth.clone()),
             [true, false] => (1, negated(truth.clone())),
@@ -58,6 +61,31 @@ pub(super) fn ends_program(program: &Program, code: Syntax, depth: usize) -> boo
         }
         _ => false,
     }
+}
+
+/// Whether it reports to another file and returns, as an accessor does for a subscript that is out of range.
+fn gives_up(program: &Program, branch: &Stmt) -> bool {
+    match &branch.unbraced().kind {
+        StmtKind::Loop(once) if once.runs_once() => gives_up(program, &once.body),
+        StmtKind::Block(list) if let [before @ .., Stmt { kind: StmtKind::Return(_), .. }] = &list[..] => {
+            reports(program, before, CALL_DEPTH)
+        }
+        _ => false,
+    }
+}
+
+fn reports(program: &Program, list: &[Stmt], depth: usize) -> bool {
+    list.iter().any(|stmt| match &stmt.kind {
+        StmtKind::Expr(Expr { kind: ExprKind::Call(callee, _), .. })
+            if let ExprKind::Function(name) = callee.kind =>
+        {
+            match program.body_of(name) {
+                Some((_, body)) => depth > 0 && reports(program, body.block.listed(), depth - 1),
+                None => !name.contains("mem"),
+            }
+        }
+        _ => false,
+    })
 }
 
 /// A guard reads index arrays before it tests anything, perhaps beyond where a check would have stopped the original.

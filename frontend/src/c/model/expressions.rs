@@ -22,6 +22,9 @@ enum Location {
 impl<'t, 'a> Modeller<'t, 'a> {
     pub(super) fn value(&mut self, expr: &Expr<'a>) -> Modelled<Value> {
         self.spend_fuel()?;
+        if let Some(held) = self.held_value(expr)? {
+            return Ok(held);
+        }
         let outer = std::mem::replace(&mut self.source.at, expr.tokens.clone());
         let value = match self.choice_in_address(expr)? {
             Some(open) => self.value_each_way(&open, expr)?,
@@ -30,6 +33,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
         if matches!(&value, Value::Number(number) if operations(&number.expr) > limits::OPERATIONS) {
             return Err(self.too_large("has too long an expression"));
         }
+        self.note_rival(expr, &value);
         self.source.at = outer;
         Ok(value)
     }
@@ -125,6 +129,9 @@ impl<'t, 'a> Modeller<'t, 'a> {
         match &expr.kind {
             ExprKind::Postfix(assignment) => self.effect(assignment),
             ExprKind::Comma(first, second) => self.effect(first).and_then(|()| self.effect(second)),
+            ExprKind::Assign(_, _, value) if let Some(at) = self.updated_by(expr) => {
+                self.challenge(at, value)
+            }
             ExprKind::Assign(_, target, value) if matches!(target.kind, ExprKind::Variable(_)) => {
                 self.assigning_each_way(&target.ty, value, &|modeller| modeller.unused_value(expr))
             }
@@ -310,6 +317,22 @@ impl<'t, 'a> Modeller<'t, 'a> {
             Location::Memory(pointer) => self.store(&pointer, new, &target.ty)?,
         };
         Ok(old.unwrap_or(new))
+    }
+
+    /// Whether this assignment to an integer would change it.
+    pub(super) fn would_change(
+        &mut self,
+        op: Option<BinaryOp>,
+        target: &Expr<'a>,
+        value: &Expr<'a>,
+    ) -> Modelled<ir::Expr> {
+        let (old, mut new, mut ty) = (self.value(target)?, self.value(value)?, &value.ty);
+        if let Some(op) = op {
+            (new, ty) = (self.operate(op, (old.clone(), &target.ty), (new, ty))?, &target.ty);
+        }
+        let new = self.cast(new, ty, &target.ty)?;
+        let difference = self.operate(BinaryOp::Xor, (new, &target.ty), (old, &target.ty))?;
+        self.truth_of(difference)
     }
 
     /// An expression with the value that `expr` has now, whatever is stored later.

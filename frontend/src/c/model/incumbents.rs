@@ -1,142 +1,127 @@
-//! The best so far, known only by its index: `if (v[i] < v[best]) best = i;`.
+//! The best so far, known only by its index or its address: `if (v[i] < v[best]) best = i;`.
 //!
 //! No subscript can follow `best`. So a variable of ours keeps `v[best]`, and changes whenever `best` does.
 
 use std::collections::BTreeSet;
 
-use nestwise_ir::{self as ir, Comparison, Cond};
+use nestwise_ir::{self as ir, Cond};
 
 use super::Modeller;
-use super::statements::may_jump;
+use super::contest::{Contest, challenger_of};
 use crate::build::Modelled;
 use crate::build::entry::test;
-use crate::build::value::{Pointer, Value};
-use crate::c::syntax::ast::{Expr, ExprKind, Loop, Stmt, StmtKind, Syntax, Variable};
+use crate::build::integers::plain;
+use crate::build::value::{Base, Pointer, Value};
+use crate::c::syntax::ast::{Expr, ExprKind, Stmt, Variable};
 
-/// A statement that makes `challenger` the `best` if it wins a comparison.
-struct Contest<'e, 'a> {
-    comparison: Comparison,
-    sides: [&'e Expr<'a>; 2],
-    /// The side that has `best` where the other has `challenger`.
-    held: usize,
-    best: Variable,
-    challenger: &'e Expr<'a>,
+/// Nodes that start at the same token differ in depth.
+type ExprId = (usize, usize);
+
+fn id(expr: &Expr) -> ExprId {
+    (expr.tokens.start, expr.depth)
 }
 
-/// One that the loop's first iteration is sure to hold, and the value of its `best` before the loop.
-pub struct Incumbent<'e, 'a> {
-    stmt: &'e Stmt<'a>,
-    start: Value,
+/// A [`Contest`] in a loop that is being modelled.
+#[derive(Clone)]
+pub struct Incumbent {
+    best: Variable,
+    kept: Pointer,
+    held: Vec<ExprId>,
+    rival: ExprId,
+    rival_value: Option<ir::Expr>,
+    update: ExprId,
 }
 
 impl<'a> Modeller<'_, 'a> {
-    pub(super) fn incumbents<'e>(
+    /// Each with the value of its `best` before the loop.
+    pub(super) fn contests<'e>(
         &self,
-        inner: &'e Loop<'a>,
+        stmt: &'e Stmt<'a>,
         changed: &BTreeSet<Variable>,
-    ) -> Vec<Incumbent<'e, 'a>> {
-        let incumbent = |stmt: &'e Stmt<'a>| {
-            let contest = self.contest(stmt).filter(|contest| self.keeps_value(contest, inner, changed))?;
-            Some(Incumbent { stmt, start: self.source.bindings.get(&contest.best)?.known.clone()? })
+    ) -> Vec<(Contest<'e, 'a>, Value)> {
+        let region = self.source.region;
+        let is_whole_nest = !region.standalone && std::ptr::eq(region.statements, std::slice::from_ref(stmt));
+        let with_start = |&best: &Variable| {
+            let start = self.source.bindings.get(&best)?.known.clone()?;
+            // Such a pointer is a number here, which only the program can use again.
+            let is_usable = is_whole_nest || !matches!(start, Value::Pointer(_));
+            Some((self.contest(stmt.as_loop()?, best, changed).filter(|_| is_usable)?, start))
         };
-        inner.body.listed().iter().take_while(|stmt| !may_jump(stmt)).filter_map(incumbent).collect()
+        changed.iter().filter_map(with_start).collect()
     }
 
     /// Before a loop that runs if `entered` holds.
-    pub(super) fn install(&mut self, incumbents: Vec<Incumbent<'_, 'a>>, entered: &Cond) -> Modelled<()> {
-        for Incumbent { stmt, start } in incumbents {
-            let Some(Contest { sides, held, best, .. }) = self.contest(stmt) else { continue };
+    pub(super) fn install(
+        &mut self,
+        contests: Vec<(Contest<'_, 'a>, Value)>,
+        entered: &Cond,
+    ) -> Modelled<()> {
+        for (Contest { best, held, rival, update }, start) in contests {
             let kept = self.new_local("best");
+            self.store_if_pointer(best, &start)?;
             let keep = |modeller: &mut Self| {
                 modeller.remember(best, Some(start));
-                let value = modeller.number_of(sides[held])?;
+                let value = modeller.number_of(held[0])?;
                 modeller.remember(best, None);
                 modeller.store_number(&kept, value.expr).map(drop)
             };
             self.branch(test(entered.clone()), keep, |_| Ok(()))?;
-            self.source.incumbents.insert(stmt.tokens.start, kept);
+            let (held, rival, update) = (held.into_iter().map(id).collect(), id(rival), id(update));
+            self.source.incumbents.push(Incumbent { best, kept, held, rival, rival_value: None, update });
         }
         Ok(())
     }
 
-    pub(super) fn challenge(&mut self, stmt: &Stmt<'a>, kept: &Pointer) -> Modelled<()> {
-        let Some(contest) = self.contest(stmt) else { return self.bare_statement(stmt) };
-        let new = self.number_of(contest.sides[1 - contest.held])?;
-        let old = ir::Expr::load(new.expr.ty, self.element(kept, new.expr.ty)?);
-        let mut sides = [old, new.expr.clone()].map(|side| side.convert(new.expr.ty.promoted()));
-        sides.rotate_left(contest.held);
-        let [left, right] = sides;
-        let take_over = |modeller: &mut Self| {
-            modeller.store_number(kept, new.expr)?;
-            let index = modeller.value(contest.challenger)?;
-            modeller.write(contest.best, index).map(drop)
+    pub(super) fn held_value(&mut self, expr: &Expr<'a>) -> Modelled<Option<Value>> {
+        let holder = self.source.incumbents.iter().find(|incumbent| incumbent.held.contains(&id(expr)));
+        let Some((kept, ty)) = holder.map(|it| it.kept.clone()).zip(expr.ty.number()) else {
+            return Ok(None);
         };
-        self.branch(ir::Expr::compare(contest.comparison, left, right), take_over, |_| Ok(()))
+        let value = ir::Expr::load(ty, self.element(&kept, ty)?);
+        Ok(Some(Value::Number(self.number(value, None))))
     }
 
-    fn contest<'e>(&self, stmt: &'e Stmt<'a>) -> Option<Contest<'e, 'a>> {
-        let assignment = |stmt: &'e Stmt<'a>| match &stmt.unbraced().kind {
-            StmtKind::Expr(Expr { kind: ExprKind::Assign(None, target, value), .. }) => {
-                Some((target.as_variable()?, &**value))
+    pub(super) fn note_rival(&mut self, expr: &Expr, value: &Value) {
+        if let Value::Number(number) = value {
+            for incumbent in self.source.incumbents.iter_mut().filter(|it| it.rival == id(expr)) {
+                incumbent.rival_value = Some(number.expr.clone());
             }
-            _ => None,
-        };
-        let (test, (best, challenger)) = match &stmt.kind {
-            StmtKind::If(test, then, None) => (test, assignment(then)?),
-            _ => match assignment(stmt)? {
-                (best, Expr { kind: ExprKind::Conditional(test, new, old), .. })
-                    if old.as_variable() == Some(best) =>
-                {
-                    (&**test, (best, &**new))
-                }
-                _ => return None,
-            },
-        };
-        let ExprKind::Compare(comparison, left, right) = &test.kind else { return None };
-        let (sides, program) = ([&**left, &**right], self.source.program);
-        let [old, new] = [best, challenger.as_variable()?].map(|variable| &program.variables[variable]);
-        let held = (0..2).find(|&held| {
-            let words = |side: usize| program.words(sides[side].tokens.clone());
-            let before = std::iter::once("").chain(words(held));
-            let is_best = |before, word| word == old.name && !matches!(before, "." | "->");
-            before
-                .zip(words(held))
-                .map(|(before, word)| if is_best(before, word) { new.name } else { word })
-                .eq(words(1 - held))
-        })?;
-        let is_index = old.ty.number().is_some_and(|ty| !ty.is_float()) && old.ty.number() == new.ty.number();
-        let loads = Syntax::Expr(sides[held])
-            .any(&mut |node| matches!(node.expr_kind(), Some(ExprKind::Deref(_))) && node.mentions(best));
-        (is_index && loads && self.is_pure(test) && left.ty.number().is_some()).then_some(Contest {
-            comparison: *comparison,
-            sides,
-            held,
-            best,
-            challenger,
-        })
+        }
     }
 
-    /// Whether only the contest changes the value of its held side.
-    fn keeps_value(&self, contest: &Contest, inner: &Loop<'a>, changed: &BTreeSet<Variable>) -> bool {
-        let program = self.source.program;
-        let is_fixed = !Syntax::Expr(contest.sides[contest.held]).any(&mut |node| match node.expr_kind() {
-            Some(&ExprKind::Variable(variable)) if variable != contest.best => {
-                changed.contains(&variable)
-                    || inner.body.tokens.contains(&(program.variables[variable].declared_at - 1))
-            }
-            _ => false,
-        });
-        let mut assignments = 0;
-        let mut stores = |node: Syntax<'_, 'a>| match node {
-            Syntax::Expr(Expr { kind: ExprKind::Assign(_, target, _), .. }) => {
-                assignments += usize::from(target.as_variable() == Some(contest.best));
-                target
-                    .as_variable()
-                    .is_none_or(|variable| !target.ty.is_scalar() || self.source.is_resident(variable))
-            }
-            Syntax::Expr(call @ Expr { kind: ExprKind::Call(..), .. }) => !self.is_pure(call),
-            _ => false,
-        };
-        is_fixed && !inner.repeated().any(|part| part.any(&mut stores)) && assignments == 1
+    pub(super) fn updated_by(&self, assignment: &Expr) -> Option<usize> {
+        self.source.incumbents.iter().position(|incumbent| incumbent.update == id(assignment))
+    }
+
+    /// Assigns `value` to the `best` of this incumbent.
+    pub(super) fn challenge(&mut self, at: usize, value: &Expr<'a>) -> Modelled<()> {
+        let Incumbent { best, kept, rival_value, .. } = self.source.incumbents[at].clone();
+        if let ExprKind::Conditional(test, then, otherwise) = &value.kind {
+            let truth = self.truth(test)?;
+            return self.branch(truth, |it| it.challenge(at, then), |it| it.challenge(at, otherwise));
+        } else if value.as_variable() == Some(best) {
+            return Ok(());
+        }
+        let ty = &self.source.program.variables[best].ty;
+        let new = self.converted_value(value, ty)?;
+        let is_converted = |challenger| self.source.program.variables[challenger].ty.number() != ty.number();
+        if let (Value::Number(index), true) = (&new, challenger_of(value, ty).is_some_and(is_converted)) {
+            let exact = self.exact(index).ok_or_else(|| self.blocked("is not affine", None))?;
+            self.assume_all(&exact.needs)?;
+        }
+        let rival = rival_value.ok_or_else(|| self.blocked("is not compared first", None))?;
+        self.store_number(&kept, rival)?;
+        self.store_if_pointer(best, &new)?;
+        self.write(best, new).map(drop)
+    }
+
+    fn store_if_pointer(&mut self, best: Variable, value: &Value) -> Modelled<()> {
+        let Value::Pointer(pointer) = value else { return Ok(()) };
+        let base = self.address(&pointer.base.clone().into());
+        let base = base.ok_or_else(|| self.blocked("points where the nest cannot name", None))?;
+        self.assume_all(&pointer.needs)?;
+        let address = plain(ir::BinaryOp::Add, base, self.poly_expr(&pointer.offset(), ir::Type::U64));
+        self.source.stored_pointers.insert(best);
+        self.store_number(&Base::Copy(best).into(), address).map(drop)
     }
 }

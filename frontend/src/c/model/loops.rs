@@ -80,7 +80,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
             }
         }
 
-        let incumbents = self.incumbents(inner, &changed);
+        let contests = self.contests(stmt, &changed);
         let mut motions = self.motions(inner, &changed)?;
         if inner.tests_last {
             self.step_back_for_first_test(inner, condition, &changed, &mut motions)?;
@@ -103,8 +103,8 @@ impl<'t, 'a> Modeller<'t, 'a> {
         } else {
             self.consider_unrolling(stmt, (bounds.last.clone() - first.clone() + 1).as_constant());
         }
-        let outer_incumbents = self.source.incumbents.clone();
-        self.install(incumbents, &bounds.entered)?;
+        let outer_incumbents = self.source.incumbents.len();
+        self.install(contests, &bounds.entered)?;
         let tested = crate::build::draft::without_assumptions(tested);
         let iterate = |modeller: &mut Self, motions: &Motions| {
             let checks = modeller.context.survived.len();
@@ -133,7 +133,7 @@ impl<'t, 'a> Modeller<'t, 'a> {
         if let (Some(pragma), Some(Step::Loop { counter, .. })) = (&stmt.openmp, self.steps.last()) {
             self.counters[*counter].sharing = pragma.sharing();
         }
-        self.source.incumbents = outer_incumbents;
+        self.source.incumbents.truncate(outer_incumbents);
         changed.iter().for_each(|&variable| self.remember(variable, None));
         self.leave_loop(&motions, bounds.last - first + 1)?;
         if Syntax::Expr(condition).assigns() {
@@ -227,17 +227,29 @@ impl<'t, 'a> Modeller<'t, 'a> {
 
     pub(super) fn limits(&mut self, condition: &Expr<'a>) -> Modelled<Vec<Limit>> {
         self.source.at = condition.tokens.clone();
-        let (comparison, a, b) = match &condition.kind {
-            ExprKind::And(first, second) if !Syntax::Expr(first).assigns() => {
-                let mut limits = self.limits(first)?;
-                let (more, steps) = self.within(Scope::Data, |modeller| modeller.limits(second))?;
+        self.limits_while(condition, true)
+    }
+
+    fn limits_while(&mut self, condition: &Expr<'a>, holds: bool) -> Modelled<Vec<Limit>> {
+        let (comparison, a, b) = match (&condition.kind, holds) {
+            (ExprKind::Not(inner), _) => return self.limits_while(inner, !holds),
+            (ExprKind::And(first, second), true) | (ExprKind::Or(first, second), false)
+                if !Syntax::Expr(first).assigns() =>
+            {
+                let of = |modeller: &mut Self, part: &Expr<'a>| {
+                    modeller.source.at = part.tokens.clone();
+                    modeller.limits_while(part, holds)
+                };
+                let mut limits = of(self, first)?;
+                let (more, steps) = self.within(Scope::Data, |modeller| of(modeller, second))?;
                 self.steps.extend(steps);
                 limits.extend(more);
                 return Ok(limits);
             }
-            ExprKind::Compare(comparison, a, b) => (*comparison, &**a, Some(&**b)),
+            (ExprKind::Compare(comparison, a, b), _) => (*comparison, &**a, Some(&**b)),
             _ => (Comparison::Ne, condition, None),
         };
+        let comparison = if holds { comparison } else { comparison.opposite() };
         let (mut unwrapped, mut sides) = (Vec::new(), None);
         let lead = match b {
             Some(b) if a.ty.pointee().is_some() => {

@@ -7,6 +7,7 @@ mod checks;
 mod choices;
 mod complex;
 mod constants;
+mod contest;
 mod expressions;
 mod incumbents;
 mod layout;

@@ -138,7 +138,8 @@ impl<'t, 'a> Modeller<'t, 'a> {
 
     fn part_of_search(&mut self, part: &Part<'t, 'a>) -> Modelled<Option<ir::Expr>> {
         match part {
-            Part::While(test) => self.truth(test).map(negated).map(Some),
+            Part::Flag(op, flag, value) => self.would_change(*op, flag, value).map(Some),
+            Part::While(test) | Part::Unless(test) => self.truth(test).map(negated).map(Some),
             Part::Until(test) => self.truth(test).map(Some),
             Part::Run(stmt) => self.statement(stmt).map(|()| None),
             Part::Step(step) => self.effect(step).map(|()| None),

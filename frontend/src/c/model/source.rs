@@ -7,10 +7,11 @@ use std::rc::Rc;
 use nestwise_ir::Permissions;
 
 use super::Region;
+use super::incumbents::Incumbent;
 use super::search::Resumption;
 use super::search_shape::Search;
 use super::variables::Binding;
-use crate::build::value::{Base, Pointer};
+use crate::build::value::Base;
 use crate::build::{Language, Variable};
 use crate::c::liveness::Point;
 use crate::c::syntax::ast::{Definition, ExprKind, Program, Scopes, Syntax};
@@ -30,8 +31,10 @@ pub(super) struct CSource<'t, 'a> {
     pub check_line: Option<u32>,
     /// The tests whose outcome is given here, by their tokens.
     pub decided: Vec<(Range<usize>, bool)>,
-    /// The statements that keep an index of the best so far, by their first tokens, and where its value is kept.
-    pub incumbents: BTreeMap<usize, Pointer>,
+    /// Of the loops around.
+    pub incumbents: Vec<Incumbent>,
+    /// Those that the nest leaves as numbers, since data decides their values.
+    pub stored_pointers: BTreeSet<Variable>,
     /// What an iteration does, if the region is a search.
     pub search: Option<Rc<Search<'t, 'a>>>,
     pub resumption: Option<Resumption>,
@@ -57,7 +60,8 @@ impl<'t, 'a> CSource<'t, 'a> {
             precondition: None,
             check_line: None,
             decided: Vec::new(),
-            incumbents: BTreeMap::new(),
+            incumbents: Vec::new(),
+            stored_pointers: BTreeSet::new(),
             search: None,
             resumption: None,
             calls: Vec::new(),

@@ -34,10 +34,14 @@ impl<'t, 'a> Modeller<'t, 'a> {
                     self.sequence(&list.iter().chain(rest.iter().copied()).collect::<Vec<_>>())
                 }
                 StmtKind::If(condition, then, otherwise) => {
+                    let branches = [Some(&**then), otherwise.as_deref()].map(|it| it.map(Syntax::Stmt));
                     let then = [&[&**then], rest].concat();
                     let otherwise: Vec<_> =
                         otherwise.as_deref().into_iter().chain(rest.iter().copied()).collect();
                     let truth = self.truth(condition)?;
+                    if let Some(survivor) = self.surviving_branch(&truth, branches)? {
+                        return self.sequence(&[then, otherwise][survivor]);
+                    }
                     self.branch(
                         truth,
                         |modeller| modeller.sequence(&then),
@@ -68,9 +72,6 @@ impl<'t, 'a> Modeller<'t, 'a> {
         }
         match &stmt.openmp {
             Some(pragma) => self.construct(stmt, pragma),
-            None if let Some(kept) = self.source.incumbents.get(&stmt.tokens.start).cloned() => {
-                self.challenge(stmt, &kept)
-            }
             None => self.bare_statement(stmt),
         }
     }

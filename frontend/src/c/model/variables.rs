@@ -260,7 +260,8 @@ impl<'t, 'a> Modeller<'t, 'a> {
         let mut exits = Vec::new();
         for (variable, binding) in self.source.bindings.clone() {
             let outer = self.source.program.variables.is_valid(variable) && self.source.is_visible(variable);
-            if binding.storage.is_some() || !outer || !self.source.is_live(variable, Point::After) {
+            let is_stored = binding.storage.is_some() || self.source.stored_pointers.contains(&variable);
+            if is_stored || !outer || !self.source.is_live(variable, Point::After) {
                 continue;
             }
             let end = if let Some(Value::Pointer(end)) = &binding.known { Some(end) } else { None };

@@ -9,6 +9,7 @@ mod attributes;
 mod declarations;
 pub mod effects;
 mod expressions;
+mod leading_break;
 pub mod lexer;
 mod literals;
 mod parser;

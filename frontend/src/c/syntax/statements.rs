@@ -101,13 +101,8 @@ impl<'a> Parser<'a, '_> {
             "for" => self.for_loop(),
             "while" => {
                 let (condition, body) = (Some(self.condition()?), self.statement()?);
-                Ok(StmtKind::Loop(Box::new(Loop {
-                    init: None,
-                    condition,
-                    step: None,
-                    body,
-                    tests_last: false,
-                })))
+                let inner = Loop { init: None, condition, step: None, body, tests_last: false };
+                Ok(StmtKind::Loop(Box::new(inner.with_breaks_as_bounds())))
             }
             "do" => {
                 let body = self.statement()?;
@@ -178,7 +173,8 @@ impl<'a> Parser<'a, '_> {
         let (condition, step) = (self.expression_before(";")?, self.expression_before(")")?);
         let body = self.statement()?;
         self.close_scope();
-        Ok(StmtKind::Loop(Box::new(Loop { init, condition, step, body, tests_last: false })))
+        let inner = Loop { init, condition, step, body, tests_last: false };
+        Ok(StmtKind::Loop(Box::new(inner.with_breaks_as_bounds())))
     }
 
     /// condition: "(" expression ")"
