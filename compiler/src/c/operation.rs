@@ -179,6 +179,14 @@ impl Printer<'_> {
         let name = self.unit.type_name(to, lanes);
         match lanes {
             _ if from == to => value,
+            // AVX-512 would saturate a number out of range, where programs count on it to wrap as on other x86.
+            1 if from.is_float() && to.is_unsigned() && self.isa == Isa::Avx512 => {
+                let wrapped = format!("({name})({}){value}", self.unit.type_name(Type::I64, 1));
+                match to {
+                    Type::U64 => format!("({value} >= {}.0f ? ({name}){value} : {wrapped})", 1u64 << 63),
+                    _ => wrapped,
+                }
+            }
             1 => format!("({name}){value}"),
             _ => format!("__builtin_convertvector({value}, {name})"),
         }
