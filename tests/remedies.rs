@@ -52,7 +52,7 @@ const CASES: &[[&str; 4]] = &[
     [
         "only the counter",
         "",
-        "FOR { if (i > 9) break; a[i] = 1; }",
+        "FOR { a[i] = 1; if (i > 8) break; }",
         "for (int i = 0; i < n && i <= 9; i++) a[i] = 1;",
     ],
     [
