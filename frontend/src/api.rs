@@ -53,6 +53,8 @@ pub struct Site {
     pub shared_loops: usize,
     /// A live OpenMP pragma around it has the threads, so it runs on one.
     pub in_team: bool,
+    /// Entering it hands on the address of an array or struct that is a variable.
+    pub exposes_aggregate: bool,
     pub nest: Result<Nest, Declined>,
 }
 

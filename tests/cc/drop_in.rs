@@ -206,6 +206,29 @@ fn the_original_of_a_nest_over_local_arrays_is_still_vectorized() {
 }
 
 #[test]
+fn a_file_without_array_variables_keeps_the_usual_limit_on_overlap_tests() {
+    let sandbox = Sandbox::new();
+    let loops = |type_of_sum: &str| {
+        format!(
+            "{type_of_sum} sum;
+            void product(int n, double *restrict c, double *a, double *b) {{
+                for (int i = 0; i < n; i++)
+                    for (int j = 0; j < n; j++)
+                        for (int k = 0; k < n; k++) c[i * n + j] += a[i * n + k] * b[k * n + j];
+            }}
+            void clear(int n) {{ for (int i = 0; i < n; i++) sum[i] = 0; }}"
+        )
+    };
+    for (type_of_sum, is_raised) in [("double *", false), ("__typeof__(double[900])", true)] {
+        sandbox.write("loops.c", loops(type_of_sum));
+        nestwise(&sandbox, "gcc -O3 -frecord-gcc-switches -c loops.c").succeeds();
+        assert!(is_optimized(&sandbox, "loops.o"));
+        let switches = plain(&sandbox, "readelf -p .GCC.command.line loops.o").text();
+        assert_eq!(switches.contains("alias-checks"), is_raised, "{switches}");
+    }
+}
+
+#[test]
 fn a_file_is_compiled_once_unless_only_the_plain_compile_can_show_a_warning() {
     let sandbox = project();
     let logging = sandbox.write("logging-gcc", "#!/bin/sh\necho \"$*\" >> log\nexec gcc \"$@\"\n");

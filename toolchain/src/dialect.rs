@@ -82,11 +82,12 @@ impl Dialect {
     }
 
     /// For rewritten source, before the user's flags: they keep the original loops as fast as they were.
-    pub fn first_flags(&self) -> Vec<&'static str> {
-        // A frame has the addresses of local arrays. From then on, gcc vectorizes a loop over one only with a
-        // test for overlap against each pointer that is read from memory.
+    pub fn first_flags(&self, exposes_aggregate: bool) -> Vec<&'static str> {
+        // Once a frame has the address of a local array, gcc vectorizes a loop over it only with a test for
+        // overlap against each pointer that is read from memory. Elsewhere, more tests can cost a short loop 10%.
         let more_overlap_tests = ["--param", "vect-max-version-for-alias-checks=32"];
-        let for_gcc = more_overlap_tests.into_iter().filter(|_| self.options.family == Family::Gcc);
+        let is_needed = exposes_aggregate && self.options.family == Family::Gcc;
+        let for_gcc = more_overlap_tests.into_iter().filter(|_| is_needed);
         for_gcc.chain([self.align_loops()]).collect()
     }
 

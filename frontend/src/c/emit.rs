@@ -90,6 +90,13 @@ pub fn entry_code(program: &Program, model: &Model) -> EntryCode {
     }
 }
 
+pub fn exposes_aggregate(program: &Program, Model { entry, .. }: &Model) -> bool {
+    entry.values.needed(&entry.expressions()).into_iter().any(|param| match entry.values.source(param) {
+        Source::Address(variable) => program.variables.get(*variable).is_some_and(|it| !it.ty.is_scalar()),
+        _ => false,
+    })
+}
+
 /// Prints entry values so that no input makes them trap or overflow: the original may never compute them.
 struct Printer<'p, 'a> {
     program: &'p Program<'a>,

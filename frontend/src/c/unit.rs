@@ -10,7 +10,7 @@ use super::inline_hint::{InlineHint, called_names};
 use super::patch::{Patch, Patcher};
 use super::share;
 use super::sites::{self, RegionKey};
-use crate::c::emit::{BELIEFS, ERRNO};
+use crate::c::emit::{BELIEFS, ERRNO, exposes_aggregate};
 use crate::c::syntax::ast::{Program, Stmt, Syntax};
 use crate::c::syntax::lexer::{line_marker, may_have_loops};
 use crate::c::syntax::pragma::OpenMp;
@@ -148,6 +148,7 @@ fn examine(source: &[u8], options: &Options, apart: &BTreeSet<RegionKey>) -> Fin
                 shared_loops: found.statements.iter().map(shared_loops).sum(),
                 is_taken_apart: found.is_taken_apart,
                 in_team: found.in_team,
+                exposes_aggregate: found.model.as_ref().is_ok_and(|it| exposes_aggregate(&program, it)),
                 nest: found.model.map(|model| model.nest),
             });
         }

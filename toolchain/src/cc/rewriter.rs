@@ -74,8 +74,13 @@ pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
     let compiler = Compiler::named(program)?.with_arguments(leading);
     let line = CommandLine::parse(words);
     let product = Product::for_command(&line);
-    let mut rewriter =
-        Rewriter { compiler: &compiler, line: &line, planning: None, report: Report::default() };
+    let mut rewriter = Rewriter {
+        compiler: &compiler,
+        line: &line,
+        planning: None,
+        exposes_aggregate: false,
+        report: Report::default(),
+    };
     for (index, (source, output)) in line.sources().into_iter().zip(line.outputs().iter().cycle()).enumerate()
     {
         let path = product.path(folder.as_ref(), index, source);
@@ -104,6 +109,8 @@ struct Rewriter<'a> {
     line: &'a CommandLine,
     /// Made for the first source that has a loop.
     planning: Option<(Dialect, Planner)>,
+    /// In any source so far, since one command may compile them all.
+    exposes_aggregate: bool,
     report: Report,
 }
 
@@ -127,8 +134,10 @@ impl Rewriter<'_> {
         if dialect.obstacle.is_some() {
             return Ok(());
         }
-        self.report.first_flags = dialect.first_flags().into_iter().map(String::from).collect();
         let source = Source::decide(&text, dialect, planner)?;
+        self.exposes_aggregate |= source.exposes_aggregate();
+        self.report.first_flags =
+            dialect.first_flags(self.exposes_aggregate).into_iter().map(String::from).collect();
         self.report.has_loops |= source.has_loops();
         let rewritten = match manifest::is_asked_for() && source.has_loops() {
             true => Some(source.instrumented(output)?),

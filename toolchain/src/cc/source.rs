@@ -55,6 +55,10 @@ impl<'a> Source<'a> {
         !self.decisions.is_empty()
     }
 
+    pub fn exposes_aggregate(&self) -> bool {
+        self.unit.sites().iter().any(|site| site.exposes_aggregate)
+    }
+
     /// Nothing when the source stays as it is.
     pub fn optimized(&self) -> Option<Vec<u8>> {
         let Code { prelude, additions, .. } = self.code(false);

@@ -12,7 +12,7 @@ use nestwise_runtime::contain;
 use super::inputs::{Evidence, Inputs};
 use super::linkage::Linkage;
 use super::{Description, load};
-use crate::{CommandLine, Compiler, Dialect, Role, finish, output_of, start, switched_on};
+use crate::{CommandLine, Compiler, Role, finish, output_of, start, switched_on};
 
 const SHARED_FLAGS: [&str; 8] = [
     "-w",
@@ -103,7 +103,9 @@ impl Builder<'_> {
         // Preprocessed text warns differently, so the diagnostics come from the user's own sources.
         let check =
             start(self.front_end_command().args(["-fsyntax-only", "-x", "c"]).args(self.line.sources()))?;
-        let mut link = self.link_command(object, Some((&description.dialect, &rewritten)));
+        let exposes_aggregate = description.units.iter().flatten().any(|site| site.exposes_aggregate);
+        let first_flags = description.dialect.first_flags(exposes_aggregate);
+        let mut link = self.link_command(object, Some((&first_flags, &rewritten)));
         let link = output_of(link.args(self.start_up_files()).env("LC_ALL", "C"));
         let warnings = finish(check)?.stderr;
         description.plain = match link {
@@ -159,9 +161,9 @@ impl Builder<'_> {
     }
 
     /// Keeps the order of the user's arguments, which matters to the linker.
-    fn link_command(&self, object: &Path, rewritten: Option<(&Dialect, &[PathBuf])>) -> Command {
+    fn link_command(&self, object: &Path, rewritten: Option<(&[&str], &[PathBuf])>) -> Command {
         let mut command = self.compiler.command();
-        command.args(rewritten.iter().flat_map(|(dialect, _)| dialect.first_flags()));
+        command.args(rewritten.iter().flat_map(|(first_flags, _)| *first_flags));
         let rewritten = rewritten.map(|(_, units)| units);
         let mut units = rewritten.into_iter().flatten();
         for argument in &self.line.arguments {
