@@ -87,6 +87,17 @@ fn rows_are_inspected() {
 }
 
 #[test]
+fn rows_in_any_order_pass_unless_they_overlap() {
+    let nest = "array a0: f64 rows(8) array a1: f64 rows(8)";
+    let guard = guard(&[(true, &[(0, 3), (0, 3)]), (false, &[(0, 3), (0, 3)])]);
+    let verdict = |a: [u64; 4], b: [u64; 4]| passes(&guard, nest, &[a.as_ptr() as u64, b.as_ptr() as u64]);
+    let (written, read) = ([500, 100, 300, 700], [600, 200, 200, 400]);
+    assert!(verdict(written, read));
+    assert!(!verdict([500, 100, 300, 131], read) && !verdict([500, 100, 300, 500], read));
+    assert!(!verdict(written, [600, 200, 269, 400]) && verdict(written, [600, 200, 268, 400]));
+}
+
+#[test]
 fn scans_bound_indirect_subscripts() {
     let nest: Nest = "param p0: u64 array a0: f64 strided(8) array a1: i32 strided(4)".parse().unwrap();
     let mut guard = guard(&[(false, &[(0, 0)])]);

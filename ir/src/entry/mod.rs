@@ -52,8 +52,7 @@ impl Guard {
         // SAFETY: the caller's promise.
         let read = unsafe { OwnMemory::new() };
         let Some(values) = footprint.fill(self, nest, frame, &read, admits) else { return false };
-        let needs_list =
-            !footprint.tables.is_empty() && footprint.has_ordered_rows(self, &values, &read).is_none();
+        let needs_list = !footprint.tables.is_empty() && !footprint.has_rows_apart(self, &values, &read);
         (!needs_list || footprint.list_rows(self, &values, &read).is_some())
             && footprint.lies_apart(self, nest)
     }

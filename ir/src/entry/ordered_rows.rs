@@ -1,6 +1,6 @@
 //! The quick proof that rows overlap nothing. Mostly a table's rows were allocated one after the other, so one pass
 //! over its pointers shows that they are apart, and a merge that they miss another table's. Where it fails, the guard
-//! lists and sorts the rows. `compiler/src/c/guard_rows.c` does the same.
+//! lists and sorts the rows. `compiler/src/c/guard_rows.c` has the same proof.
 
 use std::ops::Range;
 

@@ -53,18 +53,36 @@ impl Footprint<'_> {
         Some(())
     }
 
-    /// Nothing if the rows must be listed.
-    pub(super) fn has_ordered_rows(&self, guard: &Guard, values: &Values, read: &impl Reader) -> Option<()> {
+    /// Whether the rows surely overlap nothing, without listing them. A few from recycled memory upset the order.
+    pub(super) fn has_rows_apart(&self, guard: &Guard, values: &Values, read: &impl Reader) -> bool {
+        let as_stored = |first: u64, _| {
+            move |at: u64| read.element(Type::U64, first + at * u64::from(POINTER_BYTES)) as i64
+        };
+        let sorted = |first, count| {
+            let mut addresses: Vec<i64> = (0..count).map(as_stored(first, count)).collect();
+            addresses.sort();
+            move |at: u64| addresses[at as usize]
+        };
+        self.has_ordered_rows(guard, values, as_stored).is_some()
+            || self.has_ordered_rows(guard, values, sorted).is_some()
+    }
+
+    /// `addresses` gives those in a table, from where its entries start and their count.
+    fn has_ordered_rows<F: Fn(u64) -> i64>(
+        &self,
+        guard: &Guard,
+        values: &Values,
+        addresses: impl Fn(u64, u64) -> F,
+    ) -> Option<()> {
         let mut earlier = Vec::new();
         for table in &self.tables {
             let Extent { array, written, across_rows, .. } = &guard.extents[table.extent];
             let (info, first) = (&values.nest.arrays[*array], values.entry_address(*array, table.least));
             let Storage::Rows(strides) = &info.storage else { return None };
             let shape = values.shape(across_rows.as_ref()?, strides, None)??;
-            let address =
-                move |at: u64| read.element(Type::U64, first + at * u64::from(POINTER_BYTES)) as i64;
             let count = table.greatest.abs_diff(table.least) + 1;
-            let rows = Stretches::new(address, count, reach_of(&shape, unit_bytes(info))?, *written)?;
+            let reach = reach_of(&shape, unit_bytes(info))?;
+            let rows = Stretches::new(addresses(first, count), count, reach, *written)?;
             (!rows.written || rows.are_apart() && !meets_itself(shape, unit_bytes(info))).then_some(())?;
             for Block { region, .. } in
                 self.blocks.iter().filter(|block| rows.written || block.region.written)
@@ -72,13 +90,13 @@ impl Footprint<'_> {
                 let bytes = region.start.try_into().ok()?..region.end.try_into().ok()?;
                 rows.surely_miss(&Stretches::new(|_| 0, 1, bytes, region.written)?).then_some(())?;
             }
-            let is_harmless = |(owner, other): &(Array, Stretches<_>)| {
-                *owner == table.owner && rows.has_bounds_of(other)
+            let is_harmless = |(entries, other): &((Array, i64), Stretches<_>)| {
+                *entries == (table.owner, table.least) && rows.has_bounds_of(other)
                     || !rows.written && !other.written
                     || rows.surely_miss(other)
             };
             earlier.iter().all(is_harmless).then_some(())?;
-            earlier.push((table.owner, rows));
+            earlier.push(((table.owner, table.least), rows));
         }
         Some(())
     }

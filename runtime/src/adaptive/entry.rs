@@ -106,11 +106,11 @@ impl Site {
             }
             None => aside(|| self.decide(class, *work, frame)).flatten(),
         };
-        let began = pick.map_or(0.0, |_| session.seconds());
+        let sample = pick.map(|pick| Sample { class, work: *work, pick, began: session.seconds() });
         let code = installed().filter(fits);
         let admission = match code {
             // SAFETY: the caller's promise.
-            Some(code) => unsafe { self.admission(code, frame, pick.map(|pick| (class, pick))) },
+            Some(code) => unsafe { self.admission(code, frame, sample) },
             None => None,
         };
         let (Some(code), Some(admission)) = (code, admission) else {
@@ -138,9 +138,9 @@ impl Site {
         if !has_run {
             return false;
         }
-        let Some(pick @ Pick::Variant(_)) = pick else { return true };
+        let Some(sample @ Sample { pick: Pick::Variant(_), .. }) = sample else { return true };
         let mut is_copy = false;
-        self.observe(Sample { class, work: *work, pick, began }, |state| {
+        self.observe(sample, |state| {
             // SAFETY: the guard has passed.
             is_copy = unsafe { self.audit(state, class, code, frame) };
         });
@@ -176,7 +176,7 @@ impl Site {
         &self,
         code: &'c Code,
         frame: &[u64],
-        measured: Option<(u8, Pick)>,
+        measured: Option<Sample>,
     ) -> Option<Admission<'c>> {
         let (nest, guard) = (&self.source.nest, &code.guard);
         // SAFETY: the caller's promise, which holds for each row too.
@@ -195,11 +195,16 @@ impl Site {
         if !passes {
             self.guard_failures.fetch_add(1, Relaxed);
         }
-        if let Some((class, _)) = measured {
+        if let Some(Sample { class, work, pick, began }) = measured {
+            let seconds = self.session.seconds() - began;
             aside(|| {
                 let mut state = at_once(&self.state)?;
-                state.track(class).note_guard(passes);
-                state.log.last = if passes { measured } else { state.log.last };
+                let track = state.track(class);
+                track.note_guard(passes);
+                if passes {
+                    track.guard.add(seconds / work);
+                    state.log.last = Some((class, pick));
+                }
                 Some(())
             });
         }

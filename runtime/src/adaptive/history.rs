@@ -44,6 +44,8 @@ pub(super) struct Track {
     /// The small parameters that have never changed.
     pub steady: Option<Pins>,
     pub original: Timing,
+    /// The part of the variants' time that goes to their guards.
+    pub guard: Timing,
     /// The original's rate by the cost model, or 0 before the first entry.
     pub assumed_rate: f64,
     pub audit: Audit,
@@ -270,6 +272,12 @@ impl Track {
 
     pub(super) fn guard_keeps_failing(&self) -> bool {
         self.run.guard_failures >= GUARD_PATIENCE
+    }
+
+    /// Whether other code could win. Every recipe pays for the guard, which may inspect much memory.
+    pub(super) fn leaves_time_to_gain(&self) -> bool {
+        let is_outlasted = self.original.rate.is_some_and(|original| self.guard.rate > Some(original));
+        !self.guard_keeps_failing() && !(is_outlasted && self.guard.samples.len() > 1)
     }
 
     pub(super) fn tries_guard(&self) -> bool {

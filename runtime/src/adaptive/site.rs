@@ -151,7 +151,7 @@ impl Site {
             trials.conclude(track, self.owner(class));
         }
         track.pending.take_if(|pending| pending.purpose.is_trial() && !controller.learning);
-        if track.pending.is_none() && !track.guard_keeps_failing() {
+        if track.pending.is_none() && track.leaves_time_to_gain() {
             track.pending =
                 controller.next_order(track, moment).or_else(|| self.next_trial(track, class, moment));
         }

@@ -62,6 +62,18 @@ fn the_length_of_a_first_entry_picks_its_level() {
 }
 
 #[test]
+fn no_recipe_is_sought_while_the_guard_alone_outlasts_the_original() {
+    let mut track = track(1e6);
+    spend(&mut track, Pick::Original, 1e-3, 10);
+    track.guard.add(5e-9);
+    assert!(track.leaves_time_to_gain(), "one sample may have been interrupted");
+    track.guard.add(4e-9);
+    assert!(!track.leaves_time_to_gain());
+    track.guard.add(0.5e-9);
+    assert!(track.leaves_time_to_gain());
+}
+
+#[test]
 fn an_entry_waits_no_longer_than_it_is_predicted_to_win_back() {
     let (controller, second_long) = (controller(), track(1e9));
     let pending = controller.next_order(&second_long, Moment::Entry).unwrap();
