@@ -277,7 +277,7 @@ impl Track {
     /// Whether other code could win. Every recipe pays for the guard, which may inspect much memory.
     pub(super) fn leaves_time_to_gain(&self) -> bool {
         let is_outlasted = self.original.rate.is_some_and(|original| self.guard.rate > Some(original));
-        !self.guard_keeps_failing() && !(is_outlasted && self.guard.samples.len() > 1)
+        !(self.guard_keeps_failing() || is_outlasted && self.guard.samples.len() > 1)
     }
 
     pub(super) fn tries_guard(&self) -> bool {
