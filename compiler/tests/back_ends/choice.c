@@ -4,6 +4,8 @@ extern int printf(const char *, ...);
 static struct nestwise_bet bets[nestwise_bets];
 /* Every so many entries, the version has this cost instead. */
 static long odd_period = 1L << 40, odd_cost;
+/* What the first entry of a shape costs besides, on either arm. */
+static long first_touch;
 
 /* Prints the percentage of entries that arm 1 got. Costs are in cycles for a unit of work. */
 static void enter(const char *name, long size, int entries, const unsigned char *predicted, long original, long version) {
@@ -16,6 +18,7 @@ static void enter(const char *name, long size, int entries, const unsigned char 
     nestwise_add_size(&shape, size, 1, buckets, 1);
     arm = nestwise_choose(bets, predicted, 2, &shape, timer);
     now += size * (!arm ? original : (entry + 1) % odd_period ? version : odd_cost), chosen += arm;
+    if (!entry) now += size * first_touch;
     nestwise_stop_timer(timer);
   }
   printf("%s %d\n", name, (100 * chosen + entries / 2) / entries);
@@ -46,6 +49,9 @@ int main(void) {
   enter("sparse", 1 << 25, 20, doubtful, 0, 2);
   enter("dense", 1 << 26, 20, doubtful, 8, 2);
   enter("closed", 1 << 16, 20000, closed, 1, 9);
+  first_touch = 12;
+  enter("cold-at-first", 1 << 23, 500, promising, 4, 1);
+  first_touch = 0;
   odd_period = 11, odd_cost = 1;
   enter("seldom-faster", 1 << 12, 20000, promising, 3, 4);
   odd_period = 11, odd_cost = 400;

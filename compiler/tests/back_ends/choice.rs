@@ -30,6 +30,7 @@ fn timing_finds_the_faster_arm_and_spends_little_on_the_other() {
             "short-and-right",
             "changed",
             "dense",
+            "cold-at-first",
             "interrupted",
             "many-shapes",
             "no-room-and-decisive",

@@ -23,7 +23,7 @@ struct nestwise_bet {
   /* In cycles for 65536 units of work; 0 where closed. */
   unsigned long rate[nestwise_arms];
   unsigned bouts_waited[nestwise_arms], entries;
-  unsigned char is_measured[nestwise_arms], running, is_ready, is_repeated, is_settled;
+  unsigned char is_measured[nestwise_arms], ran_cold[nestwise_arms], running, is_ready, is_repeated, is_settled;
 } __attribute__((__aligned__(64)));
 
 static __inline__ void nestwise_add_size(struct nestwise_shape *shape, long size, int power,
@@ -93,12 +93,13 @@ static void nestwise_scale_predictions(volatile struct nestwise_bet *bet, int ra
 
 static void nestwise_end_bout(volatile struct nestwise_bet *bet, int ran, unsigned long rate) {
   unsigned long rates[nestwise_arms];
-  int arm, best = ran, next, is_in_doubt = 0;
+  int arm, best = ran, next, is_in_doubt = 0, is_first = 1;
+  for (arm = 0; arm < nestwise_arms; arm++) is_first &= !bet->is_measured[arm];
   /* Where one entry fills a bout, a needless look at another arm would cost too much. */
   if (ran && bet->entries > 1) nestwise_scale_predictions(bet, ran, rate);
   /* One slow bout may be noise. */
   if (bet->is_repeated && rate > bet->rate[ran]) rate = (rate + bet->rate[ran]) / 2;
-  bet->rate[ran] = rate, bet->is_measured[ran] = 1, bet->bouts_waited[ran] = 0;
+  bet->rate[ran] = rate, bet->is_measured[ran] = 1, bet->ran_cold[ran] = is_first, bet->bouts_waited[ran] = 0;
   for (arm = 0; arm < nestwise_arms; arm++) rates[arm] = bet->rate[arm];
   for (arm = 0; arm < nestwise_arms; arm++)
     if (rates[arm] && rates[arm] < rates[best]) best = arm;
@@ -109,6 +110,8 @@ static void nestwise_end_bout(volatile struct nestwise_bet *bet, int ran, unsign
     is_in_doubt |= !bet->is_measured[arm] && patience < nestwise_short_wait;
     /* A first look at the original only forgoes a gain, and it may end a loss. */
     if (!arm && !bet->is_measured[arm]) patience /= 4;
+    /* A shape's first bout may have paid for the first touch of its pages. */
+    if (bet->ran_cold[arm]) patience /= 12;
     if (++bet->bouts_waited[arm] > patience) next = arm;
   }
   bet->is_repeated = next == ran, bet->is_settled = next == ran && !is_in_doubt, bet->running = next;
