@@ -155,12 +155,14 @@ class PartSite(Site):
         self._declined = 0
         pauses.append(_NO_PAUSE)
 
-    def enter(self, scope: Mapping[str, object]) -> Answer:
+    def enter(self, scope: dict[str, object]) -> Answer:
         plans = self.plans
         result: Any
         plan, result = (plans[0], plans[0].run(scope)) if plans else (None, Verdict.MISS)
         if type(result) is Verdict:
             plan, result = self.settle(scope, result)
+        # Before Python 3.13 the frame holds this copy of its variables, which would outlive a `del` or an assignment.
+        scope.clear()
         if plan and type(result) is not Verdict:
             self._declined = 0
             return plan.statement_count, result

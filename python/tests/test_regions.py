@@ -2,6 +2,7 @@
 
 import sys
 import traceback
+import weakref
 
 import numpy as np
 import pytest
@@ -151,3 +152,33 @@ def test_no_array_is_kept_alive():
     for function in functions:
         function(a, 1)
     assert sys.getrefcount(a) == before
+
+
+def lets_go(a):
+    deleted, replaced = np.sort(a), np.sort(a)
+    first, second = weakref.ref(deleted), weakref.ref(replaced)
+    a[:] = deleted * replaced + 1
+    del deleted
+    replaced = None
+    print(first() is None, second() is None)
+    return a
+
+
+def test_an_array_is_freed_as_soon_as_the_function_lets_go_of_it(capsys):
+    assert compare(lets_go, lambda r: (r.random(64),)) == [1]
+    assert capsys.readouterr().out == 2 * "True True\n"
+
+
+def test_a_debugger_that_reads_the_variables_changes_none():
+    def look(frame, *_):
+        if frame.f_back.f_code.co_name == "lets_go" or frame.f_code.co_name == "lets_go":
+            seen.update(frame.f_back.f_locals, frame.f_locals)
+        return look
+
+    function, seen, outer, before = nestwise.jit(lets_go, eager=True), set(), sys.gettrace(), runs()
+    sys.settrace(look)
+    try:
+        result = function(np.full(64, 3.0))
+    finally:
+        sys.settrace(outer)
+    assert (result == 10).all() and "deleted" in seen and runs() - before == 1
