@@ -111,3 +111,15 @@ NEST(sum_of_bytes_past_32_bits) {
     EACH(j, 0, 8 * n * n) sum += (x[j] | 128) * 4 * (y[j] | 128);
     c[0][0] = sum;
 }
+
+// fires: vectorize(lane, 2); parallelize => parallel j, vector reduction j
+NEST(sum_that_is_never_added_to) {
+    long *volatile nowhere = NULL, *total = nowhere;
+    EACH(i, 0, n) EACH(j, 0, n) if (b[i][j] < 0) *total += (long)a[i][j];
+}
+
+// fires: parallelize => parallel j
+NEST(maximum_that_is_never_taken) {
+    double *volatile nowhere = NULL, *top = nowhere;
+    EACH(i, 0, n) EACH(j, 0, n) if (b[i][j] < 0) *top = fmax(*top, a[i][j]);
+}

@@ -111,15 +111,13 @@ pub fn split_by_lanes(model: &Model, position: &Position) -> Option<(BinaryOp, A
     split_from(model, position, depth)
 }
 
-/// The reduction into a variable that the parallel loop around the statement splits among tasks.
+/// The reduction into a scalar that the parallel loop around the statement splits among tasks.
 pub fn split_by_tasks(model: &Model, position: &Position) -> Option<(Combiner, Access)> {
     let depth = position.loops.iter().position(|marks| marks.threads != Threads::One)?;
-    // Combining stores even if the statement never ran, which only a variable may bear.
     let array = model.actions[position.leaf.action].statement.target.array;
-    let is_variable =
-        model.nest.arrays[array].rank() == model.private_depth.get(&array).copied().unwrap_or(0);
+    let is_scalar = model.nest.arrays[array].rank() == model.private_depth.get(&array).copied().unwrap_or(0);
     let is_parallel = position.loops[depth].threads == Threads::Parallel;
-    let (operator, target) = (is_variable && is_parallel).then(|| split_from(model, position, depth))??;
+    let (operator, target) = (is_scalar && is_parallel).then(|| split_from(model, position, depth))??;
     let statement = &model.actions[position.leaf.action].statement;
     let combiner = match &statement.value.kind {
         ExprKind::Call(function, _, arguments) => Combiner::Library {

@@ -187,7 +187,7 @@ impl Lowering<'_> {
         self.expr(&Expr::float(format.float, value), &Active::SCALAR)
     }
 
-    fn bitcast(&mut self, value: Reg, ty: Type) -> Reg {
+    pub(super) fn bitcast(&mut self, value: Reg, ty: Type) -> Reg {
         self.b.pure(self.b.retyped(value, ty), Op::Bitcast(value))
     }
 }

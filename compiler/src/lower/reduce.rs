@@ -1,7 +1,7 @@
-//! Reductions in a vector loop: split among its lanes, or taken from them in order.
+//! Reductions: split among the lanes of a vector loop or among tasks, or taken from lanes in order.
 
-use nestwise_ir::{Access, BinaryOp, Expr, ExprKind, Statement, Type};
-use nestwise_transforms::Item;
+use nestwise_ir::{Access, BinaryOp, Comparison, Expr, ExprKind, Permissions, Statement, Type};
+use nestwise_transforms::{Combiner, Item};
 
 use super::lanes::Active;
 use super::{Lowering, Place};
@@ -135,6 +135,38 @@ impl Lowering<'_> {
         self.write(target, after, &Active::SCALAR);
     }
 
+    /// What a task's part of a reduction starts from.
+    pub(super) fn empty_part(&mut self, target: &Access, combine: Combiner) -> Reg {
+        let ty = self.plan.nest.arrays[target.array].element;
+        let value = match combine {
+            Combiner::Operator(op) => identity(op, ty),
+            Combiner::Library { .. } => Expr::float(ty, f64::NAN),
+        };
+        self.expr(&value, &Active::SCALAR)
+    }
+
+    /// An empty part is passed over: if the statement never ran, its element need not exist.
+    pub(super) fn combine_part(&mut self, target: &Access, combine: Combiner, address: Address) {
+        let empty = self.empty_part(target, combine);
+        let element = self.b.element(empty);
+        let part = self.b.here(Shape::Scalar(element), Op::Load { element, address, mask: None });
+        let [part_bits, empty_bits] = [part, empty].map(|value| match element {
+            Type::F32 => self.bitcast(value, Type::I32),
+            Type::F64 => self.bitcast(value, Type::I64),
+            _ => value,
+        });
+        let is_used = self.b.compare(Comparison::Ne, part_bits, empty_bits);
+        self.when(is_used, |this| match combine {
+            Combiner::Operator(op) => this.combine_into(target, op, part),
+            Combiner::Library { function, earlier_first } => {
+                let before = this.read(target, &Active::SCALAR);
+                let arguments = if earlier_first { [before, part] } else { [part, before] };
+                let after = this.call(function, Permissions::default(), &arguments, &Active::SCALAR);
+                this.write(target, after, &Active::SCALAR);
+            }
+        });
+    }
+
     pub(super) fn pairwise(&mut self, combine: BinaryOp, mut values: Vec<Reg>) -> Reg {
         while values.len() > 1 {
             values = values
@@ -159,7 +191,7 @@ fn reductions(items: &[Item]) -> Vec<(&Access, BinaryOp)> {
     found
 }
 
-pub fn identity(combine: BinaryOp, ty: Type) -> Expr {
+fn identity(combine: BinaryOp, ty: Type) -> Expr {
     let lowest = if ty.is_unsigned() { 0 } else { -1 << (8 * ty.bytes() - 1) };
     let (float, integer) = match combine {
         BinaryOp::Mul => (1.0, 1),

@@ -1,13 +1,11 @@
 //! Turns a threaded loop into a task, of which the host's threads run many.
 
-use nestwise_ir::{Access, BinaryOp, Comparison, Expr, Permissions, Type};
+use nestwise_ir::{Access, BinaryOp, Comparison, Type};
 use nestwise_transforms::symbols::level;
 use nestwise_transforms::{Combiner, Item, LINE_BYTES, Marks, TASK_GRAIN, Threads, linear};
 
 use super::bounds::{has_loop, is_deeper, statements};
-use super::lanes::Active;
 use super::loops::Range;
-use super::reduce::identity;
 use super::{Lowering, Place, WORD};
 use crate::host::Hook;
 use crate::lir::{Address, Argument, Instr, Op, Reg, Shape};
@@ -105,12 +103,7 @@ impl Lowering<'_> {
             let own = task.nth_chunk(Range { first, last, ..range }, chunk, number);
             let share = if is_paired { Share::Outer(slice) } else { Share::Task };
             for (target, combine) in &sums {
-                let ty = task.plan.nest.arrays[target.array].element;
-                let identity = match *combine {
-                    Combiner::Operator(op) => identity(op, ty),
-                    Combiner::Library { .. } => Expr::float(ty, f64::NAN),
-                };
-                let identity = task.expr(&identity, &Active::SCALAR);
+                let identity = task.empty_part(target, *combine);
                 task.held.insert(target.clone(), task.b.variable(identity));
             }
             task.iterations(marks, items, &Place { share, ..place.clone() }, own);
@@ -123,21 +116,7 @@ impl Lowering<'_> {
             let (zero, last) = (self.b.word(0), self.b.binary_with(BinaryOp::Sub, count, 1));
             let task = self.b.variable(zero);
             self.repeat(task, last, 1, &[target.array], |this| {
-                let before = this.read(target, &Active::SCALAR);
-                let load = Op::Load {
-                    element: this.b.element(before),
-                    address: result(results, task, at),
-                    mask: None,
-                };
-                let part = this.b.here(this.b.shape(before), load);
-                let after = match *combine {
-                    Combiner::Operator(op) => this.b.binary(op, part, before),
-                    Combiner::Library { function, earlier_first } => {
-                        let arguments = if earlier_first { [before, part] } else { [part, before] };
-                        this.call(function, Permissions::default(), &arguments, &Active::SCALAR)
-                    }
-                };
-                this.write(target, after, &Active::SCALAR);
+                this.combine_part(target, *combine, result(results, task, at))
             });
         }
         self.b.release_stack(stack);
