@@ -68,7 +68,7 @@ impl Lowering<'_> {
         let series = self.polynomial(format, r, (1..=format.either(7, 13)).map(|n| 1.0 / factorial(n)));
         let exponent = self.b.binary_with(BinaryOp::Shl, whole_bits, format.fraction_bits);
         let power = self.b.binary_with(BinaryOp::Add, exponent, format.bits_of(1.0));
-        (self.bitcast(power, format.float), self.b.binary(BinaryOp::Mul, r, series))
+        (self.b.bitcast(power, format.float), self.b.binary(BinaryOp::Mul, r, series))
     }
 
     fn of_exponential(&mut self, function: MathFunction, format: Format, x: Reg) -> Reg {
@@ -101,12 +101,12 @@ impl Lowering<'_> {
             MathFunction::Log10 => (LOG10_E, LOG10_2),
             _ => (1.0, LN_2),
         };
-        let bits = self.bitcast(x, format.integer);
+        let bits = self.b.bitcast(x, format.integer);
         let from_root = self.b.binary_with(BinaryOp::Sub, bits, format.bits_of(FRAC_1_SQRT_2));
         let exponent = self.b.binary_with(BinaryOp::Shr, from_root, format.fraction_bits);
         let shifted = self.b.binary_with(BinaryOp::Shl, exponent, format.fraction_bits);
         let m = self.b.binary(BinaryOp::Sub, bits, shifted);
-        let (m, one) = (self.bitcast(m, format.float), self.float(format, 1.0));
+        let (m, one) = (self.b.bitcast(m, format.float), self.float(format, 1.0));
         let [less, more] = [BinaryOp::Sub, BinaryOp::Add].map(|op| self.b.binary(op, m, one));
         let s = self.b.binary(BinaryOp::Div, less, more);
         let square = self.b.binary(BinaryOp::Mul, s, s);
@@ -145,7 +145,7 @@ impl Lowering<'_> {
             .map(|value| self.float(format, value));
         let scaled = self.multiply_add(x, factor, shift);
         let rounded = self.b.binary(BinaryOp::Add, scaled, large);
-        (self.b.binary(BinaryOp::Sub, rounded, large), self.bitcast(rounded, format.integer))
+        (self.b.binary(BinaryOp::Sub, rounded, large), self.b.bitcast(rounded, format.integer))
     }
 
     /// `x - multiple * constant`, with the constant in parts so short that all products but the last are exact.
@@ -185,10 +185,6 @@ impl Lowering<'_> {
 
     fn float(&mut self, format: Format, value: f64) -> Reg {
         self.expr(&Expr::float(format.float, value), &Active::SCALAR)
-    }
-
-    pub(super) fn bitcast(&mut self, value: Reg, ty: Type) -> Reg {
-        self.b.pure(self.b.retyped(value, ty), Op::Bitcast(value))
     }
 }
 

@@ -230,12 +230,11 @@ impl Lowering<'_> {
     /// Equal numbers differ at most in the sign of zero, which their bits decide.
     fn with_zeros_in_order(&mut self, op: BinaryOp, operands: [Reg; 2], chosen: Reg) -> Reg {
         let [a, b] = self.b.alike(operands);
-        let integer = if self.b.element(a) == Type::F32 { Type::I32 } else { Type::I64 };
-        let bits = [a, b].map(|reg| self.b.pure(self.b.retyped(reg, integer), Op::Bitcast(reg)));
+        let bits = [a, b].map(|reg| self.b.bits(reg));
         let merged =
             self.b.binary(if op == BinaryOp::Min { BinaryOp::Or } else { BinaryOp::And }, bits[0], bits[1]);
         let (merged, are_equal) =
-            (self.b.pure(self.b.shape(a), Op::Bitcast(merged)), self.b.compare(Comparison::Eq, a, b));
+            (self.b.bitcast(merged, self.b.element(a)), self.b.compare(Comparison::Eq, a, b));
         self.b.select(are_equal, merged, chosen)
     }
 

@@ -1,6 +1,6 @@
 //! Reductions: split among the lanes of a vector loop or among tasks, or taken from lanes in order.
 
-use nestwise_ir::{Access, BinaryOp, Comparison, Expr, ExprKind, Permissions, Statement, Type};
+use nestwise_ir::{Access, BinaryOp, Expr, ExprKind, Permissions, Statement, Type};
 use nestwise_transforms::{Combiner, Item};
 
 use super::lanes::Active;
@@ -30,10 +30,7 @@ impl Lowering<'_> {
             for copy in place.copies() {
                 let element = self.in_copy(target, place, &copy);
                 if !self.partials.contains_key(&element) {
-                    let identity = self.expr(
-                        &identity(combine, self.plan.nest.arrays[element.array].element),
-                        &Active::SCALAR,
-                    );
+                    let identity = self.empty_part(&element, Combiner::Operator(combine));
                     let (identity, no) = (self.b.broadcast(identity, lanes), self.b.integer(Type::I32, 0));
                     let sums = (0..vectors).map(|_| self.b.variable(identity)).collect();
                     self.partials.insert(element, Partial { combine, sums, is_used: self.b.variable(no) });
@@ -135,7 +132,7 @@ impl Lowering<'_> {
         self.write(target, after, &Active::SCALAR);
     }
 
-    /// What a task's part of a reduction starts from.
+    /// What a lane's or a task's part of a reduction starts from.
     pub(super) fn empty_part(&mut self, target: &Access, combine: Combiner) -> Reg {
         let ty = self.plan.nest.arrays[target.array].element;
         let value = match combine {
@@ -150,12 +147,7 @@ impl Lowering<'_> {
         let empty = self.empty_part(target, combine);
         let element = self.b.element(empty);
         let part = self.b.here(Shape::Scalar(element), Op::Load { element, address, mask: None });
-        let [part_bits, empty_bits] = [part, empty].map(|value| match element {
-            Type::F32 => self.bitcast(value, Type::I32),
-            Type::F64 => self.bitcast(value, Type::I64),
-            _ => value,
-        });
-        let is_used = self.b.compare(Comparison::Ne, part_bits, empty_bits);
+        let is_used = self.b.bits_differ(part, empty);
         self.when(is_used, |this| match combine {
             Combiner::Operator(op) => this.combine_into(target, op, part),
             Combiner::Library { function, earlier_first } => {

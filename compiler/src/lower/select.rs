@@ -1,12 +1,12 @@
 //! Selections in a vector loop: the lanes look whether anything would change, and only then take turns.
 
-use nestwise_ir::{Access, Comparison, Statement, Type};
+use nestwise_ir::{Access, Statement};
 use nestwise_transforms::{Item, ordered_terms};
 
 use super::bounds::statements;
 use super::lanes::{Active, Copy};
 use super::{Lowering, Place};
-use crate::lir::{Op, Reg};
+use crate::lir::Reg;
 
 impl Lowering<'_> {
     pub(super) fn selection(&mut self, members: &[Item], place: &Place, copy: &Copy) {
@@ -51,12 +51,7 @@ impl Lowering<'_> {
         if let Some(test) = when.as_ref().or((members.len() > 1).then_some(value)) {
             return self.truth(test, active);
         }
-        let [new, old] =
-            [self.expr(value, active), self.read(target, active)].map(|reg| match self.b.element(reg) {
-                Type::F32 => self.b.pure(self.b.retyped(reg, Type::I32), Op::Bitcast(reg)),
-                Type::F64 => self.b.pure(self.b.retyped(reg, Type::I64), Op::Bitcast(reg)),
-                _ => reg,
-            });
-        self.b.compare(Comparison::Ne, new, old)
+        let (new, old) = (self.expr(value, active), self.read(target, active));
+        self.b.bits_differ(new, old)
     }
 }

@@ -305,6 +305,19 @@ impl Builder {
         if self.is_scalar(reg) { Shape::Scalar(ty) } else { Shape::Vector(ty, self.shape(reg).lane_count()) }
     }
 
+    pub fn bitcast(&mut self, reg: Reg, ty: Type) -> Reg {
+        self.pure(self.retyped(reg, ty), Op::Bitcast(reg))
+    }
+
+    /// As integers of the same width.
+    pub fn bits(&mut self, reg: Reg) -> Reg {
+        match self.element(reg) {
+            Type::F32 => self.bitcast(reg, Type::I32),
+            Type::F64 => self.bitcast(reg, Type::I64),
+            _ => reg,
+        }
+    }
+
     pub fn convert(&mut self, reg: Reg, ty: Type) -> Reg {
         match self.as_constant(reg) {
             _ if self.element(reg) == ty => reg,

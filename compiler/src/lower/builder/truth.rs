@@ -16,6 +16,12 @@ impl Builder {
         self.pure(shape, Op::Compare(comparison, a, b))
     }
 
+    /// Unlike `!=`, it tells the two zeros apart, and takes a NaN to equal itself.
+    pub fn bits_differ(&mut self, a: Reg, b: Reg) -> Reg {
+        let [a, b] = [a, b].map(|reg| self.bits(reg));
+        self.compare(Comparison::Ne, a, b)
+    }
+
     /// With a constant whose bits are given.
     pub fn compare_to(&mut self, comparison: Comparison, a: Reg, constant: i64) -> Reg {
         match (comparison, constant, self.origins[a].truth) {
